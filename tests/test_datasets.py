@@ -1,0 +1,40 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from toolkit import datasets
+
+DATA = Path(__file__).parents[1] / "data"
+
+
+def test_every_file_has_a_name():
+    assert sorted(path.stem for path in DATA.glob("*.csv")) == datasets.names()
+
+
+@pytest.mark.parametrize("name", datasets.names())
+def test_a_set_is_as_its_readme_says(name):
+    readme = (DATA / "README.md").read_text(encoding="utf-8")
+    rows, columns, label = re.search(rf"\| `{name}` \| (\S+) × (\d+) \| (\S+) \|", readme).groups()
+    frame, target = datasets.load(name)
+    assert frame.shape == (int(rows.replace(",", "")), int(columns))
+    assert label == ("none" if target is None else f"`{target.name}`")
+    assert np.isnan(frame.to_numpy(float)).sum() == {"auto_mpg": 6, "bfi": 508}.get(name, 0)
+    assert (frame.std() > 0).all()
+
+
+def test_classes_are_text():
+    counts = datasets.load("wdbc")[1].value_counts().to_dict()
+    assert counts == {"benign": 357, "malignant": 212}
+
+
+def test_the_cars_of_1981_have_their_year():
+    years = datasets.load("auto_mpg")[0]["year"]
+    assert years.is_monotonic_increasing
+    assert (years == 1981).sum() == 29
+
+
+def test_an_unknown_name_is_refused():
+    with pytest.raises(ValueError, match="bodyfat"):
+        datasets.load("body_fat")

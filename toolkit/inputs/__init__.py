@@ -1,0 +1,37 @@
+"""The one door: every table, matrix, column name and argument is checked and converted here.
+
+Bad input raises `ValueError`. Nothing here imports pandas or Polars: a frame is recognised only
+when its library is already loaded.
+"""
+
+from toolkit.inputs import limits
+from toolkit.inputs.arguments import choice, flag, number, whole, worker_count
+from toolkit.inputs.gaps import complete_rows
+from toolkit.inputs.matrix import read_matrix
+from toolkit.inputs.messages import listing, warn
+from toolkit.inputs.names import positions
+from toolkit.inputs.reading import read_columns, read_table
+from toolkit.inputs.repairs import drop_redundant, nearest_correlation, redundant_columns
+from toolkit.inputs.table import Table
+from toolkit.inputs.target import read_target
+
+__all__ = [
+    "Table",
+    "choice",
+    "complete_rows",
+    "drop_redundant",
+    "flag",
+    "limits",
+    "listing",
+    "nearest_correlation",
+    "number",
+    "positions",
+    "read_columns",
+    "read_matrix",
+    "read_table",
+    "read_target",
+    "redundant_columns",
+    "warn",
+    "whole",
+    "worker_count",
+]

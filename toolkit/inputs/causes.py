@@ -1,0 +1,122 @@
+"""Why a column is not numeric: the likely cause, and the way out."""
+
+import datetime
+import re
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from toolkit.inputs.messages import listing, shown
+
+SEPARATORS = {";": "semicolons", "\t": "tabs", "|": "bars", ",": "commas"}
+
+# Ways to write a number or a date that leave it as text. The first that matches is reported.
+_SPELLINGS = {
+    r"[-+]?[1-9]\d{0,2},\d{3}": (
+        "The comma is a decimal comma or a thousands separator: read the file with decimal=',' "
+        "or with thousands=','."
+    ),
+    r"[-+]?\d*,\d+([eE][-+]?\d+)?": (
+        "That looks like a decimal comma: read the file with decimal=','."
+    ),
+    r"[-+]?\d{1,3}(\.\d{3})+(,\d+)?": (
+        "That looks like a decimal comma with dots between thousands: read the file with "
+        "decimal=',' and thousands='.'."
+    ),
+    r"[-+]?\d{1,3}([,'’\s]\d{3})+([.,]\d+)?": (
+        "That looks like a thousands separator: name it with thousands= when reading the file."
+    ),
+    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([T ].*)?": (
+        "That looks like a date: drop the column, or make it the index."
+    ),
+    r"−[\d.,]+|\([\d.,]+\)|[\d.,]+-": "Write negative numbers with a plain '-' in front.",
+    r"[-+]?[$€£¥<>]\s?-?[\d.,]+|[-+]?[\d.,]+\s?[%$€£¥*]+|[-+]?[\d.,]+\s[^\d\s]{1,4}": (
+        "Remove the unit or symbol, then convert the column with pandas.to_numeric."
+    ),
+    r"(?i)|[-–—.?*]+|n\.?[/ ]?[ad]\.?|null|none|missing|#.+": (
+        "If that marks a gap, name it with na_values= when reading the file."
+    ),
+}
+
+
+def reads_as_number(cell: object) -> bool:
+    """Whether it is a number, or text that spells one."""
+    try:
+        float(cell)  # type: ignore[arg-type]
+    except (TypeError, ValueError, OverflowError):
+        return False
+    return True
+
+
+def not_numbers(
+    name: str, refused: list[Hashable], cells: list[Any], columns: Sequence[Hashable]
+) -> str:
+    """The message for columns that are not numeric, from the cells of the first. Gaps are NaN."""
+    odd = [i for i, cell in enumerate(cells) if _is_odd(cell)]
+    row = odd[0] if odd else next(i for i, cell in enumerate(cells) if _is_text(cell))
+    others = f" Also not numeric: {listing(refused[1:])}." if refused[1:] else ""
+    cause = _cause(refused[0], cells, odd, len(refused) == len(columns), len(columns))
+    return (
+        f"Column {shown(refused[0])} of {name} is not numeric: row {row} holds "
+        f"{shown(cells[row])}. {cause}{others}"
+    )
+
+
+def separator_cause(text: object) -> str | None:
+    """The way out, if this text looks like a whole line of a file."""
+    for mark, word in SEPARATORS.items():
+        if isinstance(text, str) and mark in text and (mark != "," or text.count(",") > 1):
+            return f"The file seems to be separated by {word}: read it with sep={mark!r}."
+    return None
+
+
+def _is_text(cell: object) -> bool:
+    return isinstance(cell, str | bytes)
+
+
+def _is_odd(cell: object) -> bool:
+    unreal = isinstance(cell, complex) or hasattr(cell, "__len__") and not _is_text(cell)
+    return unreal or not reads_as_number(cell)
+
+
+def _cause(label: Hashable, cells: list[Any], odd: list[int], every: bool, width: int) -> str:
+    if not odd:
+        return (
+            "These are digits stored as text. Drop the column if it is an identifier; otherwise "
+            "convert it with pandas.to_numeric."
+        )
+    cell = cells[odd[0]]
+    if isinstance(cell, datetime.date | datetime.time | datetime.timedelta):
+        return "Dates and times are not measurements: drop the column, or make it the index."
+    if not isinstance(cell, str):
+        return "Each cell must be one real number."
+    for spelling, cause in _SPELLINGS.items():
+        if re.fullmatch(spelling, cell.strip()):
+            return cause
+    if width == 1 and (line := separator_cause(cell) or separator_cause(label)):
+        return line
+    return _layout_cause(label, cells, odd, every)
+
+
+def _layout_cause(label: Hashable, cells: list[Any], odd: list[int], every: bool) -> str:
+    """Words in a column: where they stand tells what they are."""
+    numbers = sum(cell == cell for cell in cells) - len(odd)
+    if numbers and odd[-1] < 10 and every:
+        return (
+            "Words above numbers suggest title rows over the header, or a row of units under "
+            "it: leave them out with skiprows= when reading the file."
+        )
+    if numbers > len(odd) and odd[0] >= len(cells) - 5:
+        return (
+            "Words below numbers suggest a total or a footnote: leave it out with skipfooter= "
+            "when reading the file."
+        )
+    if numbers > len(odd):
+        if cells[odd[0]] == label:
+            return "The header is repeated there: drop that row and use pandas.to_numeric."
+        return "Most of it is numbers: mend that cell, or name it with na_values= if it is a gap."
+    if every and odd[0] < 10 and len(odd) > 1 and label not in (0, "Unnamed: 0"):
+        return "If the file has title rows, skip them with skiprows=; if these are labels, drop it."
+    return (
+        "If it labels the rows, drop it or make it the index (index_col= when reading the file); "
+        "if it is a category, code it with pandas.get_dummies."
+    )

@@ -1,0 +1,57 @@
+"""Pieces that errors and warnings share."""
+
+import reprlib
+import sys
+import warnings
+from collections.abc import Iterable
+from types import FrameType
+
+import numpy as np
+
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = _SHORT.maxother = 80
+
+
+def shown(value: object) -> str:
+    """A value as a user would type it, cut short if it is long."""
+    if isinstance(value, np.number | np.str_ | np.bool_) and not isinstance(value, np.timedelta64):
+        value = value.item()
+    return _SHORT.repr(value)
+
+
+def joined(parts: list[str], most: int = 8) -> str:
+    """The first few parts with commas between them, and a count of the rest."""
+    rest = f" and {len(parts) - most:,} more" if len(parts) > most else ""
+    return ", ".join(parts[:most]) + rest
+
+
+def listing(values: Iterable[object], most: int = 8) -> str:
+    """The first few values, and a count of the rest.
+
+    >>> listing("abcd", most=2)
+    "'a', 'b' and 2 more"
+    """
+    return joined([shown(value) for value in values], most)
+
+
+def counted(count: int, noun: str) -> str:
+    """A count with its noun: '1 row', '2 rows'."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def suggestion(word: object, options: Iterable[object]) -> str:
+    """A sentence that names the nearest option, or nothing when none is near."""
+    from difflib import get_close_matches
+
+    by_text = {str(option).casefold(): option for option in options}
+    near = get_close_matches(str(word).casefold(), by_text, n=1, cutoff=0.5)
+    return f" Did you mean {shown(by_text[near[0]])}?" if near else ""
+
+
+def warn(message: str) -> None:
+    """Give a `UserWarning` that points at the first line outside the toolkit."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "toolkit":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, UserWarning, stacklevel=level)

@@ -1,0 +1,71 @@
+"""Columns picked by name or by position."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+
+from toolkit.inputs.arguments import is_whole
+from toolkit.inputs.messages import listing, shown, suggestion, warn
+from toolkit.inputs.table import Table
+
+
+def positions(selection: Any, table: Table, name: str) -> tuple[int, ...]:
+    """The positions of one column or several, in the order given. Repeats are refused.
+
+    An integer is always a position, counted from 0, and anything else is a name. A column whose
+    name is an integer is named by its text: "850".
+    """
+    if selection is None:
+        return ()
+    single = isinstance(selection, str | bytes) or not isinstance(selection, Iterable)
+    items = [selection] if single else _items(selection, table)
+    if not items:
+        return ()
+    places = {label: j for j, label in enumerate(table.columns)} if table.named else {}
+    found = [_position(item, places, table, name) for item in items]
+    if len(set(found)) < len(found):
+        twice = next(j for i, j in enumerate(found) if j in found[:i])
+        raise ValueError(f"{name} lists column {shown(table.columns[twice])} twice.")
+    clashes = [j for item, j in zip(items, found, strict=True) if places.get(item, j) != j]
+    if clashes:
+        j = clashes[0]
+        warn(
+            f"Integers in {name} are positions, so {j} means the column named "
+            f"{shown(table.columns[j])}. For the column named {j}, write '{j}'."
+        )
+    return tuple(found)
+
+
+def _items(selection: Any, table: Table) -> list[Any]:
+    if isinstance(selection, np.ndarray):
+        return np.atleast_1d(selection).tolist()
+    if isinstance(selection, range):  # may be vast, and one more than the columns is sure to fail
+        return list(selection[: len(table.columns) + 1])
+    return list(selection)
+
+
+def _position(item: Any, places: dict[Hashable, int], table: Table, name: str) -> int:
+    count = len(table.columns)
+    if is_whole(item):
+        if 0 <= item < count:
+            return int(item)
+        hint = f" For the column named {item}, write '{item}'." if item in places else ""
+        raise ValueError(f"{name} has position {item}, but positions run 0 to {count - 1}.{hint}")
+    if isinstance(item, bool | np.bool_):
+        raise ValueError(f"{name} takes names or positions, not a mask: use numpy.flatnonzero.")
+    if not table.named:
+        raise ValueError(
+            f"{name} has {shown(item)}, but the columns of an array have no names: give whole "
+            f"positions from 0 to {count - 1}, or pass a frame."
+        )
+    try:
+        return places[item]
+    except (KeyError, TypeError):
+        by_text = {str(label): j for label, j in places.items()}
+    if isinstance(item, str) and item in by_text:
+        return by_text[item]
+    raise ValueError(
+        f"{name} has {shown(item)}, which is not a column."
+        + (suggestion(item, places) or f" The columns are {listing(places)}.")
+    )

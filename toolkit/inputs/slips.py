@@ -1,0 +1,106 @@
+"""Tables that are all numbers and still not what their owner meant."""
+
+import re
+
+import numpy as np
+
+from toolkit.inputs.causes import reads_as_number, separator_cause
+from toolkit.inputs.messages import listing, shown, warn
+from toolkit.inputs.table import Table
+
+# In a shorter table, 1, 2, 3, ... may well be data.
+_FEWEST_ROWS = 8
+_SAVED_INDEX = ("Unnamed: 0", "")
+_COUNTER = re.compile(r"(?i)(.*[ _.])?(id|index)|rows?(names?)?|no\.?|nr\.?|#|obs|case|level_0")
+
+
+def check_slips(table: Table, name: str) -> None:
+    """Refuse what is surely a slip, and warn of what probably is."""
+    _check_split(table, name)
+    _check_square(table, name)
+    _check_counters(table, name)
+    _check_header(table, name)
+    _check_total(table, name)
+
+
+def _check_split(table: Table, name: str) -> None:
+    """Split at its decimal commas, a file of semicolons can leave one column of integers."""
+    label = table.columns[0]
+    if len(table.columns) == 1 and (cause := separator_cause(label)):
+        raise ValueError(f"{name} has a single column, named {shown(label)}. {cause}")
+
+
+def _check_square(table: Table, name: str) -> None:
+    values = table.values
+    n, p = values.shape
+    if n != p or p < 2 or not values[0, 0] > 0 or not _mirrored(values[0], values[:, 0]):
+        return
+    diagonal = values.diagonal()
+    if not (diagonal > 0).all() or not _mirrored(values, values.T):
+        return
+    if np.count_nonzero(values) == p:
+        return
+    way_out = f"{name} takes one row per observation; a matrix goes in cov=."
+    if np.allclose(diagonal, 1) and not (np.abs(values) > 1 + 1e-6).any():
+        raise ValueError(f"{name} looks like a correlation matrix, but {way_out}")
+    if p > 2:
+        warn(f"{name} is symmetric, like a covariance matrix, but {way_out}")
+
+
+def _mirrored(a: np.ndarray, b: np.ndarray) -> bool:
+    return np.allclose(a, b, rtol=1e-6, atol=0, equal_nan=True)
+
+
+def _check_counters(table: Table, name: str) -> None:
+    values, first = table.values, table.columns[0]
+    found = set()
+    if len(values) >= _FEWEST_ROWS:
+        for j in np.flatnonzero(values[-1] == values[0] + (len(values) - 1)):
+            if values[0, j] in (0, 1) and (values[1:, j] == values[:-1, j] + 1).all():
+                found.add(j)
+    # Rows may since have been filtered or shuffled, so a telling name needs less evidence.
+    if isinstance(first, str) and (first in _SAVED_INDEX or _COUNTER.fullmatch(first)):
+        column = values[np.isfinite(values[:, 0]), 0]
+        distinct = len(column) > 2 and len(np.unique(column)) == len(column)
+        if (column % 1 == 0).all() and (distinct or first in _SAVED_INDEX and len(column)):
+            found.add(0)
+    if found:
+        warn(
+            f"Column {listing(table.columns[j] for j in sorted(found))} of {name} only numbers "
+            "the rows, yet is used as a variable. If it is a saved index or an identifier, drop "
+            "it, or read the file with index_col=."
+        )
+
+
+def _check_header(table: Table, name: str) -> None:
+    """Wavelengths and years are numbers too, but they come in order and differ from the data."""
+    if not isinstance(table.columns[0], str) or len(table.columns) < 2:
+        return
+    # pandas tells repeated names apart by a suffix, as in "0.5.1".
+    texts = (re.sub(r"(\.\d+)\.\d+$", r"\1", str(label)) for label in table.columns)
+    numbers = []
+    for text in texts:
+        if not reads_as_number(text):
+            return
+        numbers.append(float(text))
+    low, high = np.fmin.reduce(table.values), np.fmax.reduce(table.values)
+    if np.mean((low <= numbers) & (numbers <= high)) > 0.7 and numbers != sorted(set(numbers)):
+        warn(
+            f"The column names of {name} ({listing(table.columns, 3)}) look like a row of data. "
+            "If the file has no header, read it with header=None."
+        )
+
+
+def _check_total(table: Table, name: str) -> None:
+    values = table.values
+    if len(values) < _FEWEST_ROWS or not table.named:
+        return
+    # The last row of centred data is minus the sum of the others, so it does not pass for a total.
+    last = values[-1]
+    if not last[0] or not abs(values[:-1, 0].sum() - last[0]) <= 1e-4 * abs(last[0]):
+        return
+    if np.count_nonzero(last) > 1 and np.allclose(values[:-1].sum(axis=0), last, 1e-4, 0):
+        warn(
+            f"The last row of {name} is the sum of the others, yet is used as an observation. "
+            "If it is a total, drop it."
+        )

@@ -1,0 +1,30 @@
+"""What comes through the door."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from toolkit.inputs.messages import shown
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Numbers with their labels.
+
+    `values` is 2-D float64 with NaN for gaps. It may be the caller's own memory, read-only or in
+    any layout: never write to it, and copy it into C order before it goes to a kernel. `columns`
+    holds names if `named`, and otherwise positions. `index` is a pandas index or None.
+    """
+
+    values: np.ndarray
+    columns: tuple[Hashable, ...]
+    named: bool = False
+    index: Any = None
+
+    def row_name(self, row: int) -> str:
+        """A row for a message: its position, and its label if that differs."""
+        if self.index is None or shown(self.index[row]) == str(row):
+            return f"row {row}"
+        return f"row {row} (labelled {shown(self.index[row])})"

@@ -76,7 +76,7 @@ def _describe(table: Table, name: str) -> str:
     if len(table.columns) == 1:
         return text
     if empty_rows := np.count_nonzero(gaps.all(axis=1)):
-        text += f" Wholly empty, like the empty rows of a sheet: {counted(empty_rows, 'row')}."
+        text += f" Wholly empty, like the empty rows of a sheet: {counted(int(empty_rows), 'row')}."
     if empty_columns := [table.columns[j] for j in np.flatnonzero(gaps.all(axis=0))]:
         text += f" Wholly empty, as after a stray separator: column {listing(empty_columns)}."
     return text

@@ -44,7 +44,7 @@ def nearest_correlation(cov: Any, *, min_eigenvalue: float = 1e-6) -> Any:
 
 
 def _project(matrix: np.ndarray, floor: float) -> np.ndarray:
-    """Alternate between the matrices with no eigenvalue below `floor` and those of unit diagonal."""
+    """Project in turn onto eigenvalues of at least `floor` and onto a unit diagonal."""
     correction = np.zeros_like(matrix)
     for _ in range(_MOST_ROUNDS):
         start = matrix - correction
@@ -136,9 +136,10 @@ def _keep_by_cholesky(matrix: np.ndarray, tolerance: float) -> np.ndarray:
     moves it by about eps (1 + b'b). A pivot within that noise has vanished too.
     """
     p, scale = len(matrix), deviations(matrix)
-    inverse, kept = np.zeros((p, p)), []  # the inverse of the kept columns' Cholesky factor
+    inverse = np.zeros((p, p))  # the inverse of the kept columns' Cholesky factor
+    kept: list[int] = []
     keep = np.zeros(p, dtype=bool)
-    for j in np.flatnonzero(matrix.diagonal()):
+    for j in np.flatnonzero(matrix.diagonal()).tolist():
         k = len(kept)
         along = inverse[:k, :k] @ (matrix[j, kept] / scale[kept] / scale[j])
         coefficients, pivot = along @ inverse[:k, :k], 1 - along @ along

@@ -53,11 +53,11 @@ def _mirrored(a: np.ndarray, b: np.ndarray) -> bool:
 
 def _check_counters(table: Table, name: str) -> None:
     values, first = table.values, table.columns[0]
-    found = set()
+    found: set[int] = set()
     if len(values) >= _FEWEST_ROWS:
         for j in np.flatnonzero(values[-1] == values[0] + (len(values) - 1)):
             if values[0, j] in (0, 1) and (values[1:, j] == values[:-1, j] + 1).all():
-                found.add(j)
+                found.add(int(j))
     # Rows may since have been filtered or shuffled, so a telling name needs less evidence.
     if isinstance(first, str) and (first in _SAVED_INDEX or _COUNTER.fullmatch(first)):
         column = values[np.isfinite(values[:, 0]), 0]

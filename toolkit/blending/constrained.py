@@ -1,0 +1,48 @@
+"""Blends that limit the weights and so have nothing to tune."""
+
+import numpy as np
+from scipy.optimize import nnls
+
+from toolkit.blending.factors import Factor, decompose
+from toolkit.blending.path import Path
+
+GREEDY_STEPS = 100
+
+
+def mean_path(part: Factor) -> Path:
+    """Equal weights: the basic ensemble method of Perrone and Cooper."""
+    p = len(part.mean) - 1
+    return Path.single(part.mean, np.full(p, 1 / p))
+
+
+def gem_path(part: Factor) -> Path:
+    """Least squares with weights that sum to 1; of equal fits, the one nearest equal weights.
+
+    The models' departures from their row mean sum to zero, so every component's loadings do too.
+    """
+    outputs, average = part.r[:, :-1], part.r[:, :-1].mean(axis=1)
+    found = decompose(outputs - average[:, None], part.r[:, -1] - average, part.noise)
+    shifts = found.loadings @ found.slopes
+    return Path.single(part.mean, shifts - shifts.mean() + 1 / len(shifts))
+
+
+def nnls_path(part: Factor) -> Path:
+    """Least squares with no negative weight."""
+    r = part.r / (np.abs(part.r).max() or 1)
+    return Path.single(part.mean, nnls(r[:, :-1], r[:, -1], maxiter=30 * r.shape[1])[0])
+
+
+def greedy_path(part: Factor) -> Path:
+    """Caruana's selection: add, with replacement, the model that most improves the average.
+
+    The best average met on the way is kept. `total` is the summed error of the chosen models.
+    """
+    errors = part.r[:, :-1] - part.r[:, -1:]
+    own = np.square(errors).sum(axis=0)
+    total, chosen, losses = np.zeros(len(errors)), [], []
+    for step in range(1, GREEDY_STEPS + 1):
+        chosen.append(np.argmin(2 * (total @ errors) + own))
+        total += errors[:, chosen[-1]]
+        losses.append(total @ total / step**2)
+    steps = int(np.argmax(np.array(losses) <= min(losses) * (1 + 1e-12))) + 1
+    return Path.single(part.mean, np.bincount(chosen[:steps], minlength=len(own)) / steps)

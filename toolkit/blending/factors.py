@@ -1,0 +1,121 @@
+"""Rows summarised by a triangular factor: accurate at any condition number, and mergeable."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack, svd
+
+from toolkit.blending.path import Path
+from toolkit.blending.sample import BLOCK_ROWS, Sample
+
+EPSILON = float(np.finfo(float).eps)
+
+
+class Spectrum(NamedTuple):
+    """The principal components that stand clear of rounding, largest first.
+
+    `squares` are their sums of squares, `loadings` has one column for each, and `slopes` are the
+    coefficients of the regression of y on them.
+    """
+
+    squares: np.ndarray
+    loadings: np.ndarray
+    slopes: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """Rows Z = [outputs, y] of total `weight`, as a `mean` and an R with RᵀR = Σ w (z − mean)².
+
+    Without an intercept nothing is centred, and `mean` is zero.
+    """
+
+    weight: float
+    mean: np.ndarray
+    r: np.ndarray
+
+    @cached_property
+    def noise(self) -> float:
+        """The singular value below which a component is the rounding of R or of the data."""
+        spread = float(np.linalg.norm(self.r[:, :-1]))
+        level = float(np.linalg.norm(self.mean[:-1])) * self.weight**0.5
+        return EPSILON * (32 * spread + 2 * level)
+
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        """The components, by an SVD of R."""
+        return decompose(self.r[:, :-1], self.r[:, -1], self.noise)
+
+    @property
+    def squares(self) -> np.ndarray:
+        """The sum of squares of each column about `mean`."""
+        return np.square(self.r).sum(axis=0)
+
+    def losses(self, path: Path) -> np.ndarray:
+        """Each candidate's weighted sum of squared errors on these rows."""
+        scatter = np.square(self.r[:, :-1] @ path.weights - self.r[:, -1:]).sum(axis=0)
+        return scatter + self.weight * (path.predict(self.mean[:-1]) - self.mean[-1]) ** 2
+
+
+def decompose(outputs: np.ndarray, y: np.ndarray, noise: float) -> Spectrum:
+    """The components of `outputs` as they stand, down to a singular value of `noise`."""
+    left, values, right = svd(outputs, full_matrices=False, check_finite=False)
+    rank = int((values > noise).sum())
+    return Spectrum(values[:rank] ** 2, right[:rank].T, y @ left[:, :rank] / values[:rank])
+
+
+def summarise(sample: Sample, centre: bool, rows: np.ndarray | None = None) -> Factor:
+    """The factor of the sample, or of some of its rows."""
+    rows = np.arange(len(sample)) if rows is None else rows
+    step = max(BLOCK_ROWS, 8 * sample.outputs.shape[1])
+    total = _summarise_block(sample[rows[:step]], centre)
+    for start in range(step, len(rows), step):
+        total = merge([total, _summarise_block(sample[rows[start : start + step]], centre)])
+    return total
+
+
+def merge(parts: Sequence[Factor]) -> Factor:
+    """The factor of all the parts' rows: their own scatter, and that of their means."""
+    if len(parts) == 1:
+        return parts[0]
+    weights = np.array([part.weight for part in parts])
+    means = np.array([part.mean for part in parts])
+    mean = _centre(means, weights)
+    stack = np.vstack([*(part.r for part in parts), means * np.sqrt(weights)[:, None]])
+    return Factor(float(weights.sum()), mean, _triangle(stack))
+
+
+def leave_each_out(parts: Sequence[Factor], rest: Sequence[Factor] = ()) -> Iterator[Factor]:
+    """For each part in turn, the merger of all the others: K log K merges by halving, not K²."""
+    if len(parts) == 1:
+        yield merge(rest)
+        return
+    left, right = parts[: len(parts) // 2], parts[len(parts) // 2 :]
+    yield from leave_each_out(left, [merge([*rest, *right])])
+    yield from leave_each_out(right, [merge([*rest, *left])])
+
+
+def _summarise_block(block: Sample, centre: bool) -> Factor:
+    z = np.empty((len(block), block.outputs.shape[1] + 1), order="F")
+    z[:, :-1], z[:, -1] = block.outputs, block.y
+    mean = _centre(z, block.weights) if centre else np.zeros(z.shape[1])
+    z *= np.sqrt(block.weights)[:, None]
+    return Factor(float(block.weights.sum()), mean, _triangle(z))
+
+
+def _centre(z: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Centre `z` in place and return its mean. A constant column becomes exactly zero."""
+    first = z[weights.argmax()].copy()
+    z -= first
+    shift = (weights / weights.sum()) @ z
+    z -= shift
+    return first + shift
+
+
+def _triangle(z: np.ndarray) -> np.ndarray:
+    """R of z = QR. The recursive `dgeqrt` is three times as fast as `numpy.linalg.qr` here."""
+    packed = lapack.dgeqrt(min(16, *z.shape), z, overwrite_a=True)[0]
+    return np.triu(packed[: min(z.shape)])

@@ -1,0 +1,30 @@
+"""What every method produces: candidate blends, simplest first."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Path(NamedTuple):
+    """Candidate i predicts `outputs @ weights[:, i] + intercepts[i]`.
+
+    `settings[i]` is the number of components, the penalty or the size that gave it.
+    """
+
+    settings: np.ndarray
+    weights: np.ndarray
+    intercepts: np.ndarray
+
+    @classmethod
+    def through(cls, mean: np.ndarray, settings: np.ndarray, weights: np.ndarray) -> "Path":
+        """Candidates that pass through `mean`: that of the outputs, followed by that of y."""
+        return cls(settings, weights, mean[-1] - mean[:-1] @ weights)
+
+    @classmethod
+    def single(cls, mean: np.ndarray, weights: np.ndarray) -> "Path":
+        """The one candidate of a method with nothing to tune."""
+        return cls.through(mean, np.zeros(1, dtype=int), weights[:, None])
+
+    def predict(self, outputs: np.ndarray) -> np.ndarray:
+        """One column of predictions for each candidate."""
+        return outputs @ self.weights + self.intercepts

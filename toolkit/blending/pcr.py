@@ -1,0 +1,41 @@
+"""Principal components regression for every number of components at once."""
+
+import numpy as np
+
+from toolkit.blending.factors import summarise
+from toolkit.blending.path import Path
+from toolkit.blending.sample import Sample
+from toolkit.blending.validation import Summary
+
+
+def pcr_path(part: Summary) -> Path:
+    """Components are uncorrelated, so each adds its own term to the weights of those before."""
+    _, loadings, slopes = part.spectrum
+    if not len(slopes):  # every model is constant
+        return Path.through(part.mean, np.ones(1, dtype=int), np.zeros((len(loadings), 1)))
+    weights = np.cumsum(loadings * slopes, axis=1)
+    return Path.through(part.mean, np.arange(1, len(slopes) + 1), weights)
+
+
+def eigenvalues(part: Summary) -> np.ndarray:
+    """The variance of each component, one per model: zero beyond the rank."""
+    squares, loadings, _ = part.spectrum
+    return np.pad(squares / part.weight, (0, len(loadings) - len(squares)))
+
+
+def components_by_rule(total: Summary, rule: str | int, rows: int) -> int:
+    """The number of components that was asked for, or that a rule reads off the eigenvalues."""
+    rank = max(len(total.spectrum.squares), 1)
+    if isinstance(rule, str):
+        from toolkit.components import n_components
+
+        return 1 if rank == 1 else min(n_components(eigenvalues(total), rule, n_rows=rows), rank)
+    if rule > rank:
+        raise ValueError(f"rule={rule} asks for more components than the outputs' rank, {rank}.")
+    return rule
+
+
+def every_k(outputs: np.ndarray, y: np.ndarray, intercept: bool = True) -> tuple[Path, np.ndarray]:
+    """The PCR blends for k = 1 to the rank, and the eigenvalues, of arrays already checked."""
+    total = summarise(Sample(outputs, y, np.ones(len(y))), intercept)
+    return pcr_path(total), eigenvalues(total)

@@ -1,0 +1,82 @@
+"""The rows that a blend learns from, checked once."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from toolkit.blending.path import Path
+from toolkit.inputs import Table, complete_rows, read_table, read_target
+
+BLOCK_ROWS = 2048  # rows handled at a time, so that no pass copies the whole table
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Finite outputs and targets with positive weights. The arrays may be the caller's."""
+
+    outputs: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Sample":
+        return Sample(self.outputs[rows], self.y[rows], self.weights[rows])
+
+    def losses(self, path: Path, loss: str, rows: np.ndarray) -> np.ndarray:
+        """The weighted sum over `rows` of each candidate's loss."""
+        total = np.zeros(len(path.settings))
+        for start in range(0, len(rows), BLOCK_ROWS):
+            block = self[rows[start : start + BLOCK_ROWS]]
+            misses = block.outputs @ path.weights
+            misses += path.intercepts
+            misses -= block.y[:, None]
+            total += block.weights @ (np.abs if loss == "absolute" else np.square)(misses, misses)
+        return total
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """A caller's table and target, the mask of the rows kept (None for all), and their sample."""
+
+    table: Table
+    y: np.ndarray
+    kept: np.ndarray | None
+    sample: Sample
+
+
+def read_sample(outputs: Any, y: Any, sample_weight: Any, missing: str) -> Reading:
+    """Check the data of a blend. Rows of weight zero are left out, as if never given."""
+    table = read_table(outputs, "outputs")
+    tables = {"outputs": table, "y": _one_column(y, table, "y")}
+    if sample_weight is not None:
+        tables["sample_weight"] = _one_column(sample_weight, table, "sample_weight")
+    kept = complete_rows(missing, **tables)
+    target = tables["y"].values[:, 0]
+    weights = np.ones(len(target))
+    if sample_weight is not None:
+        weights = tables["sample_weight"].values[:, 0]
+        if (weights < 0).any():
+            row = int(np.argmax(weights < 0))
+            raise ValueError(f"sample_weight cannot be negative, but row {row} has {weights[row]}")
+        if not weights.all():
+            kept = weights > 0 if kept is None else kept & (weights > 0)
+    sample = Sample(table.values, target, weights)
+    return Reading(table, target, kept, sample if kept is None else sample[kept])
+
+
+def check_rows(n_rows: int) -> None:
+    """Refuse a sample with nothing to learn from."""
+    if n_rows < 2:
+        raise ValueError(
+            f"a blend needs at least 2 complete rows whose weight is not zero, and got {n_rows}"
+        )
+
+
+def _one_column(values: Any, table: Table, name: str) -> Table:
+    column = read_target(values, table, name)
+    if len(column.columns) != 1:
+        raise ValueError(f"{name} must be one column, not {len(column.columns)}")
+    return column

@@ -1,0 +1,41 @@
+"""The passes over the rows that blending makes."""
+
+import numpy as np
+
+from toolkit.kernels.jit import kernel
+
+
+@kernel
+def sort_by_fold(labels: np.ndarray, order: np.ndarray, starts: np.ndarray) -> None:
+    """Counting sort: afterwards `order[starts[f]:starts[f + 1]]` are the rows of fold f."""
+    for fold in range(len(starts)):
+        starts[fold] = 0
+    for label in labels:
+        starts[label] += 1
+    for fold in range(1, len(starts)):
+        starts[fold] += starts[fold - 1]
+    for row in range(len(labels) - 1, -1, -1):
+        starts[labels[row]] -= 1
+        order[starts[labels[row]]] = row
+
+
+@kernel
+def gather_rows(
+    outputs: np.ndarray, rows: np.ndarray, roots: np.ndarray, shift: np.ndarray, block: np.ndarray
+) -> None:
+    """`block[i, j] = roots[i] * (outputs[rows[i], j] - shift[j])`, for row-major outputs."""
+    for i in range(len(rows)):
+        source, target, root = outputs[rows[i]], block[i], roots[i]
+        for j in range(len(shift)):
+            target[j] = root * (source[j] - shift[j])
+
+
+@kernel
+def gather_columns(
+    outputs: np.ndarray, rows: np.ndarray, roots: np.ndarray, shift: np.ndarray, block: np.ndarray
+) -> None:
+    """`gather_rows` for column-major outputs, as pandas keeps them. Both come transposed."""
+    for j in range(len(shift)):
+        source, target, centre = outputs[j], block[j], shift[j]
+        for i in range(len(rows)):
+            target[i] = roots[i] * (source[np.uint64(rows[i])] - centre)

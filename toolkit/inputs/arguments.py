@@ -28,7 +28,7 @@ def whole(value: Any, name: str, low: int, high: int | None = None) -> int:
 def number(value: Any, name: str, low: float = -math.inf, high: float = math.inf) -> float:
     """A real number from `low` to `high`, both included. NaN is refused."""
     real = isinstance(value, Real) and not isinstance(value, bool | np.timedelta64)
-    if real and low <= value <= high:
+    if real and low <= value <= high and not (is_whole(value) and int(value).bit_length() > 1000):
         return float(value)
     span = f" from {low:g} to {high:g}"
     if high == math.inf:

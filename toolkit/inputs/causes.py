@@ -3,7 +3,10 @@
 import datetime
 import re
 from collections.abc import Hashable, Sequence
+from numbers import Number
 from typing import Any
+
+import numpy as np
 
 from toolkit.inputs.messages import listing, shown
 
@@ -38,11 +41,17 @@ _SPELLINGS = {
 }
 
 
-def reads_as_number(cell: object) -> bool:
-    """Whether it is a number, or text that spells one."""
+def is_real(kind: type) -> bool:
+    """Whether values of this type are real numbers. Decimals and booleans are."""
+    unreal = complex | np.complexfloating | np.timedelta64
+    return issubclass(kind, Number | np.bool_) and not issubclass(kind, unreal)
+
+
+def reads_as_number(text: str | bytes) -> bool:
+    """Whether the text spells a number."""
     try:
-        float(cell)  # type: ignore[arg-type]
-    except (TypeError, ValueError, OverflowError):
+        float(text)
+    except ValueError:
         return False
     return True
 
@@ -52,7 +61,7 @@ def not_numbers(
 ) -> str:
     """The message for columns that are not numeric, from the cells of the first. Gaps are NaN."""
     odd = [i for i, cell in enumerate(cells) if _is_odd(cell)]
-    row = odd[0] if odd else next(i for i, cell in enumerate(cells) if _is_text(cell))
+    row = odd[0] if odd else next(i for i, cell in enumerate(cells) if not is_real(type(cell)))
     others = f" Also not numeric: {listing(refused[1:])}." if refused[1:] else ""
     cause = _cause(refused[0], cells, odd, len(refused) == len(columns), len(columns))
     return (
@@ -69,13 +78,8 @@ def separator_cause(text: object) -> str | None:
     return None
 
 
-def _is_text(cell: object) -> bool:
-    return isinstance(cell, str | bytes)
-
-
 def _is_odd(cell: object) -> bool:
-    unreal = isinstance(cell, complex) or hasattr(cell, "__len__") and not _is_text(cell)
-    return unreal or not reads_as_number(cell)
+    return not (reads_as_number(cell) if isinstance(cell, str | bytes) else is_real(type(cell)))
 
 
 def _cause(label: Hashable, cells: list[Any], odd: list[int], every: bool, width: int) -> str:
@@ -89,6 +93,8 @@ def _cause(label: Hashable, cells: list[Any], odd: list[int], every: bool, width
         return "Dates and times are not measurements: drop the column, or make it the index."
     if not isinstance(cell, str):
         return "Each cell must be one real number."
+    if odd == [0] and every and width > 1:
+        return _layout_cause(label, cells, odd, every)
     for spelling, cause in _SPELLINGS.items():
         if re.fullmatch(spelling, cell.strip()):
             return cause
@@ -99,7 +105,7 @@ def _cause(label: Hashable, cells: list[Any], odd: list[int], every: bool, width
 
 def _layout_cause(label: Hashable, cells: list[Any], odd: list[int], every: bool) -> str:
     """Words in a column: where they stand tells what they are."""
-    numbers = sum(cell == cell for cell in cells) - len(odd)
+    numbers = sum(cell is not np.nan for cell in cells) - len(odd)
     if numbers and odd[-1] < 10 and every:
         return (
             "Words above numbers suggest title rows over the header, or a row of units under "

@@ -2,12 +2,11 @@
 
 import sys
 from collections.abc import Callable, Hashable, Sequence
-from numbers import Number
 from typing import Any
 
 import numpy as np
 
-from toolkit.inputs.causes import not_numbers
+from toolkit.inputs.causes import is_real, not_numbers
 from toolkit.inputs.messages import shown
 from toolkit.inputs.table import Table
 
@@ -30,6 +29,11 @@ def is_a(data: object, library: str, *classes: str) -> bool:
     """`isinstance` without the import: nothing belongs to a library that is not loaded."""
     module = sys.modules.get(library)
     return isinstance(data, tuple(getattr(module, name, ()) for name in classes))
+
+
+def is_default_index(index: Any) -> bool:
+    """Whether these are the row numbers that pandas supplies when there are no labels."""
+    return is_a(index, "pandas", "RangeIndex") and index.start == 0 and index.step == 1
 
 
 def is_gap(cell: object) -> bool:
@@ -74,7 +78,8 @@ def as_array(data: Any, name: str) -> np.ndarray:
     if isinstance(data, list | tuple | range):
         return _from_sequence(data, name)
     ways = [way for mark, way in _WAYS_OUT.items() if hasattr(type(data), mark)]
-    if is_a(data, "pandas", "Series") or (hasattr(data, "__array__") and not ways):
+    labelled = is_a(data, "pandas", "Series") or is_a(data, "xarray", "DataArray")
+    if labelled or (hasattr(data, "__array__") and not ways):
         return np.asarray(data)
     way_out = " " + ways[0].format(name=name) if ways else ""
     raise ValueError(
@@ -160,7 +165,7 @@ def _by_column(
         cells = column(j)
         if isinstance(cells, list):
             cells = [np.nan if is_gap(cell) else cell for cell in cells]
-            if not all(map(_is_real, set(map(type, cells)))):
+            if not all(map(is_real, set(map(type, cells)))):
                 refused[label] = [] if refused else cells  # only the first is described
                 continue
         try:
@@ -172,11 +177,6 @@ def _by_column(
     if refused:
         raise ValueError(not_numbers(name, list(refused), next(iter(refused.values())), columns))
     return values
-
-
-def _is_real(kind: type) -> bool:
-    unreal = complex | np.complexfloating | np.timedelta64
-    return issubclass(kind, Number | np.bool_) and not issubclass(kind, unreal)
 
 
 def _categorical(name: str, label: Hashable, sample: list[Any]) -> ValueError:

@@ -78,5 +78,8 @@ def _describe(table: Table, name: str) -> str:
     if empty_rows := np.count_nonzero(gaps.all(axis=1)):
         text += f" Wholly empty, like the empty rows of a sheet: {counted(int(empty_rows), 'row')}."
     if empty_columns := [table.columns[j] for j in np.flatnonzero(gaps.all(axis=0))]:
-        text += f" Wholly empty, as after a stray separator: column {listing(empty_columns)}."
+        text += (
+            f" Wholly empty: column {listing(empty_columns)}. If each line of the file ends in a "
+            "separator, read it with index_col=False and drop any unnamed column."
+        )
     return text

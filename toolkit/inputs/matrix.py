@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from toolkit.inputs.conversion import convert
+from toolkit.inputs.conversion import convert, is_default_index
 from toolkit.inputs.limits import check_square
 from toolkit.inputs.messages import listing, shown
 from toolkit.inputs.reading import checked
@@ -94,17 +94,12 @@ def _smallest_eigenvalue(matrix: np.ndarray) -> str:
 
 
 def _rows_as_columns(table: Table) -> np.ndarray:
-    if table.index is None or table.index.inferred_type == "integer" and _counts(table.index):
+    if table.index is None or is_default_index(table.index):
         return table.values
     rows = {label: i for i, label in enumerate(table.index.tolist())}
     if tuple(rows) == table.columns or rows.keys() != set(table.columns):
         return table.values
     return table.values[[rows[label] for label in table.columns]]
-
-
-def _counts(index: Any) -> bool:
-    """Whether these are the row numbers that pandas supplies when there are no labels."""
-    return type(index).__name__ == "RangeIndex" and index.start == 0 and index.step == 1
 
 
 def _check_triangles(table: Table, name: str) -> None:

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from toolkit.inputs.causes import reads_as_number, separator_cause
+from toolkit.inputs.conversion import is_default_index
 from toolkit.inputs.messages import listing, shown, warn
 from toolkit.inputs.table import Table
 
@@ -26,29 +27,25 @@ def check_slips(table: Table, name: str) -> None:
 def _check_split(table: Table, name: str) -> None:
     """Split at its decimal commas, a file of semicolons can leave one column of integers."""
     label = table.columns[0]
-    if len(table.columns) == 1 and (cause := separator_cause(label)):
+    shifted = table.index is not None and not is_default_index(table.index)
+    if len(table.columns) == 1 and shifted and (cause := separator_cause(label)):
         raise ValueError(f"{name} has a single column, named {shown(label)}. {cause}")
 
 
 def _check_square(table: Table, name: str) -> None:
-    values = table.values
-    n, p = values.shape
-    if n != p or p < 2 or not values[0, 0] > 0 or not _mirrored(values[0], values[:, 0]):
+    if len(table.values) != len(table.columns) or not (table.values.diagonal() > 0).all():
         return
-    diagonal = values.diagonal()
-    if not (diagonal > 0).all() or not _mirrored(values, values.T):
+    values = np.nan_to_num(table.values[:100, :100])  # a corner is evidence enough
+    lower, upper = np.tril(values, -1), np.triu(values, 1)
+    if not (lower.any() or upper.any()) or (values == values[0, 0]).all():
         return
-    if np.count_nonzero(values) == p:
-        return
+    mirrored = np.allclose(lower, upper.T, rtol=1e-6, atol=0)
+    triangle = not (lower.any() and upper.any()) and (values % 1).any()
     way_out = f"{name} takes one row per observation; a matrix goes in cov=."
-    if np.allclose(diagonal, 1) and not (np.abs(values) > 1 + 1e-6).any():
+    if (mirrored or triangle) and np.allclose(values.diagonal(), 1) and abs(values).max() < 1.001:
         raise ValueError(f"{name} looks like a correlation matrix, but {way_out}")
-    if p > 2:
+    if mirrored and len(values) > 2:
         warn(f"{name} is symmetric, like a covariance matrix, but {way_out}")
-
-
-def _mirrored(a: np.ndarray, b: np.ndarray) -> bool:
-    return np.allclose(a, b, rtol=1e-6, atol=0, equal_nan=True)
 
 
 def _check_counters(table: Table, name: str) -> None:

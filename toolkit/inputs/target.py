@@ -1,5 +1,6 @@
 """Reading what is to be predicted, and pairing its rows with a table's."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -68,7 +69,13 @@ def _class_labels(target: Any, name: str) -> list[Any] | None:
     cells = array.ravel().tolist()
     present = [cell for cell in cells if not is_gap(cell)]
     classes = present and all(isinstance(cell, str | bytes | bool | np.bool_) for cell in present)
-    return cells if classes else None
+    return cells if classes and not _spell_numbers(set(present)) else None
+
+
+def _spell_numbers(classes: set[Any]) -> bool:
+    """Whether these are measurements left as text: mostly numbers, and not all whole ones."""
+    numbers = [text for text in map(str, classes) if re.fullmatch(r"[-+]?[\d.,]*\d", text)]
+    return 2 * len(numbers) > len(classes) and any("." in text or "," in text for text in numbers)
 
 
 def _indicators(cells: list[Any], index: Any, name: str) -> Table:
@@ -79,8 +86,7 @@ def _indicators(cells: list[Any], index: Any, name: str) -> Table:
     if len(classes) > MAX_SQUARE or 2 * len(classes) > max(len(cells), 4) + 2:
         raise ValueError(
             f"{name} has {len(classes):,} classes in {len(cells):,} rows, such as "
-            f"{shown(next(iter(classes)))}. It looks like an identifier, or like numbers left as "
-            "text (by a decimal comma, say), not like class labels."
+            f"{shown(next(iter(classes)))}. It looks like an identifier, not like class labels."
         )
     values = (codes[:, None] == np.arange(1, len(classes))).astype(np.float64)
     values[codes < 0] = np.nan

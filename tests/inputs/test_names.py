@@ -1,0 +1,67 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from toolkit.inputs import positions, read_table
+
+
+def named(*columns):
+    return read_table(pd.DataFrame(np.zeros((1, len(columns))), columns=list(columns)))
+
+
+TABLE = named("height", "weight", "âge")
+
+
+@pytest.mark.parametrize(
+    ("selection", "expected"),
+    [
+        ("âge", (2,)),
+        (np.int8(1), (1,)),
+        (["weight", 0], (1, 0)),
+        (range(2), (0, 1)),
+        (np.array(["âge"]), (2,)),
+        (pd.Index(["weight"]), (1,)),
+        (iter([2]), (2,)),
+        (None, ()),
+    ],
+)
+def test_names_and_positions(selection, expected):
+    assert positions(selection, TABLE, "include") == expected
+
+
+def test_an_integer_is_always_a_position():
+    assert positions([0, "854"], named(850, 852, 854), "include") == (0, 2)
+    assert positions([1], named(0, 1, 2), "include") == (1,)
+    assert positions([852.5], named(850.5, 852.5), "include") == (1,)
+    with pytest.raises(ValueError, match="write '852'"):
+        positions([852], named(850, 852, 854), "include")
+    with pytest.warns(UserWarning, match="1 means the column named 2.*write '1'"):
+        assert positions([1], named(1, 2, 3), "include") == (1,)
+
+
+def test_a_tuple_in_a_list_names_a_column_of_two_levels():
+    assert positions([("x", "b")], named(("x", "a"), ("x", "b")), "include") == (1,)
+
+
+@pytest.mark.parametrize(
+    ("selection", "message"),
+    [
+        ("Wieght", "'Wieght'.*Did you mean 'weight'"),
+        ("zzz", "The columns are 'height'"),
+        ([3], "0 to 2"),
+        ([-1], "0 to 2"),
+        (range(10**15), "0 to 2"),
+        ([1.0], "not a column"),
+        ([[0, 1]], "not a column"),
+        ([True, False, True], "not a mask"),
+        (["height", 0], "'height' twice"),
+    ],
+)
+def test_refusals(selection, message):
+    with pytest.raises(ValueError, match=f"include .*{message}"):
+        positions(selection, TABLE, "include")
+
+
+def test_an_array_has_no_names():
+    with pytest.raises(ValueError, match="no names"):
+        positions("a", read_table([[1, 2]]), "include")

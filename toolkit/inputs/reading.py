@@ -16,8 +16,10 @@ def read_table(data: Any, name: str = "data", *, screen: bool = True) -> Table:
     """A 2-D table of numbers with distinct column names. Gaps pass: see `complete_rows`.
 
     `screen` looks for slips such as a column of row numbers or a correlation matrix. Turn it off
-    for new rows of a table that has been screened already.
+    for new rows of a table that has been screened already. A `Table` has been through the door.
     """
+    if isinstance(data, Table):
+        return data
     table = checked(convert(data, name, check_columns, vector=False), name)
     if screen:
         with np.errstate(all="ignore"):
@@ -27,6 +29,8 @@ def read_table(data: Any, name: str = "data", *, screen: bool = True) -> Table:
 
 def read_columns(data: Any, name: str) -> Table:
     """As `read_table` unscreened, but a vector or a Series is taken as one column."""
+    if isinstance(data, Table):
+        return data
     return checked(convert(data, name, check_columns, vector=True), name)
 
 

@@ -19,7 +19,7 @@ def read_target(target: Any, table: Table, name: str = "y", labels: bool = False
     `labels`, one column of text, categories or booleans becomes indicator columns, one for each
     class but the first to appear. Integers are numbers, not classes.
     """
-    cells = _class_labels(target, name) if labels else None
+    cells = _class_labels(target, name) if labels and not isinstance(target, Table) else None
     if cells is None:
         read = read_columns(target, name)
     else:

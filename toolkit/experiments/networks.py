@@ -1,6 +1,7 @@
 """Pools of backpropagation networks that differ only in their initial weights."""
 
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -79,6 +80,18 @@ class Networks:
         first = weights[: -self.hidden - 1].reshape(self.hidden, -1)
         units = (1 + np.tanh((x @ first[:, :-1].T + first[:, -1]) / 2)) / 2
         return units @ weights[-self.hidden - 1 : -1] + weights[-1]
+
+
+SETTINGS = MappingProxyType(
+    {
+        "bodyfat": Networks(spread=0.6),
+        "housing": Networks(epochs=110),
+        "auto_mpg": Networks(),
+        "cpu": Networks(epochs=100, spread=2.0),
+    }
+)
+"""The default models of the paper's data sets. It gives no settings, so these were chosen to bring
+PCR*'s errors near its own, on seeds from 100 to 119."""
 
 
 def _read(x_train: Any, y_train: Any, x_test: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

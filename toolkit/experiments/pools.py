@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from toolkit import datasets
-from toolkit.experiments.networks import MAX_MODELS, Networks
+from toolkit.experiments.networks import MAX_MODELS, SETTINGS, Networks
 from toolkit.inputs import complete_rows, read_table, read_target, whole
 
 ModelMaker = Callable[[np.ndarray, np.ndarray, np.ndarray, int, int], tuple[Any, Any]]
@@ -42,7 +42,8 @@ def make_pool(
     column's median over the training rows.
 
     `make_models(x_train, y_train, x_test, count, seed)` gets arrays, and returns the outputs of
-    `count` models on the training rows and on the test rows. The default is `Networks()`.
+    `count` models on the training rows and on the test rows. The default is `SETTINGS[name]` for
+    the four data sets of the paper, and otherwise `Networks()`.
 
     >>> pool = make_pool("cpu", 5)
     >>> pool.train.shape, pool.test.shape
@@ -69,8 +70,9 @@ class Study:
                 "instance such as Networks(epochs=500)."
             )
         x, y = _regression(name, missing)
-        maker = Networks() if make_models is None else make_models
-        return cls(x, y, maker, whole(seed, "seed", 0))
+        if make_models is None:
+            make_models = SETTINGS.get(name, Networks()) if isinstance(name, str) else Networks()
+        return cls(x, y, make_models, whole(seed, "seed", 0))
 
     def seeds(self, trial: int) -> list[int]:
         """A trial's seeds for its split, its models and its folds; below 2³¹, as libraries ask."""

@@ -1,0 +1,71 @@
+"""The published tables, and the protocol that repeats them."""
+
+from concurrent.futures import Executor
+from pathlib import Path
+
+import pandas as pd
+
+from toolkit.experiments.pools import ModelMaker
+from toolkit.experiments.tables import error_table, paired_tests
+from toolkit.experiments.trials import run
+from toolkit.inputs import choice
+
+_NAMES = ("bodyfat", "housing", "auto_mpg", "cpu")
+
+
+def published(name: str) -> pd.DataFrame:
+    """Merz and Pazzani's mean test errors on a data set, laid out as by `error_table`.
+
+    The figures are those of "Handling Redundancy in Ensembles of Learned Models Using Principal
+    Components", tables 0.2 to 0.5.
+
+    >>> float(published("bodyfat").loc["pcr_star", 30])
+    0.8
+    """
+    tables = pd.read_csv(Path(__file__).with_name("published.csv"), index_col=["dataset", "method"])
+    table = tables.loc[choice(name, "name", _NAMES)].dropna(axis=1)
+    return table.rename(columns=int).rename_axis(columns="models")
+
+
+def replicate(
+    trials: int = 20,
+    seed: int = 0,
+    *,
+    make_models: ModelMaker | None = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    progress: bool | None = None,
+) -> dict[str, pd.DataFrame]:
+    """The whole protocol: `run` on each of the four data sets, at every published pool size."""
+    return {
+        name: run(
+            name,
+            published(name).columns,
+            trials,
+            seed,
+            make_models=make_models,
+            workers=workers,
+            executor=executor,
+            progress=progress,
+        )
+        for name in _NAMES
+    }
+
+
+def side_by_side(results: pd.DataFrame, name: str) -> pd.DataFrame:
+    """A table of text: our error, a mark of significance, and the published error in brackets.
+
+    ▲ marks an error significantly higher than PCR*'s, and ▼ a lower one (paired t-test, 5%).
+    """
+    ours, theirs, tests = error_table(results), published(name), paired_tests(results)
+    digits = 1 if name == "cpu" else 2
+    significant = tests.loc[tests["p_value"] <= 0.05, "difference"]
+
+    def cell(method: str, size: int) -> str:
+        difference = significant.get((method, size), 0)
+        mark = " ▲" if difference > 0 else " ▼" if difference < 0 else ""
+        printed = f" ({theirs.loc[method, size]:.{digits}f})" if size in theirs else ""
+        return f"{ours.loc[method, size]:.{digits}f}{mark}{printed}"
+
+    cells = [[cell(method, size) for size in ours.columns] for method in ours.index]
+    return pd.DataFrame(cells, ours.index, ours.columns)

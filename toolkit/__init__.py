@@ -12,10 +12,21 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "blending": ["Blend", "blend", "blend_batches", "compare_blends"],
     "components": ["PCA", "n_components", "pca"],
-    "inputs": ["drop_redundant", "nearest_correlation"],
+    "inputs": ["drop_redundant", "nearest_correlation", "redundant_columns"],
     "loading": ["load"],
-    "matrices": ["SubsetState", "all_regressions", "gcd", "r1", "rv", "sweep", "unsweep"],
+    "matrices": [
+        "AllRegressions",
+        "SubsetState",
+        "all_regressions",
+        "gcd",
+        "r1",
+        "rv",
+        "sweep",
+        "unsweep",
+    ],
     "subsets": ["Subset", "SubsetSearch", "best_subsets", "score_subset"],
+    "subsets.tree": ["SearchTree", "search_tree"],
+    "subsets.validation": ["HeldOut", "Stability", "held_out_values", "subset_stability"],
 }
 _MODULES = ["datasets", "estimators", "experiments", "plots"]
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 
 from numba import njit
 from numba.core import event
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -14,20 +15,37 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 FASTMATH = {"contract", "reassoc", "nsz"}
 
 
-def _compiler(**extra: Any) -> Callable[[Function], Function]:
-    options = {"nogil": True, "error_model": "numpy", "fastmath": FASTMATH} | extra
-
-    def decorate(function: Function) -> Function:
-        try:
-            return cast(Function, njit(cache=True, **options)(function))
-        except RuntimeError:  # no folder is writable: compile in each process instead
-            return cast(Function, njit(**options)(function))
-
-    return decorate
+_OPTIONS = {"error_model": "numpy", "fastmath": FASTMATH}
+# Code that allocates nothing can do without reference counts, which cost two atomic operations
+# for every view of an array.
+_BARE = _OPTIONS | {"_nrt": False, "no_cfunc_wrapper": True}
 
 
-kernel = _compiler()
-"""Compile a function on first use, cache it on disk, and release the GIL while it runs."""
+def _cached(function: Function, options: dict[str, Any]) -> Function:
+    try:
+        return cast(Function, njit(cache=True, nogil=True, **options)(function))
+    except RuntimeError:  # no folder is writable: compile in each process instead
+        return cast(Function, njit(nogil=True, **options)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function on first use, cache it on disk, and release the GIL while it runs."""
+    return _cached(function, _OPTIONS)
+
+
+def bare_kernel(function: Function) -> Function:
+    """A `kernel` that allocates no array."""
+    return _cached(function, _BARE)
+
+
+def routine(function: Function) -> Function:
+    """A part of a kernel that allocates no array. Called from Python, it runs uncompiled."""
+    return cast(Function, register_jitable(**_BARE)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A `routine` that is so short, and called so often, that the call itself would show."""
+    return cast(Function, register_jitable(forceinline=True, **_BARE)(function))
 
 
 class _Notice(event.Listener):

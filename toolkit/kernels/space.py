@@ -24,6 +24,9 @@ ROY = 8  # the smallest eigenvalue of W, likewise
 DEPENDENT = 1e-13
 """A subset is dependent if a member keeps at most this share of its variance, given the others."""
 
+VANISHED = 1e-24
+"""An eigenvalue of W below this is rounding, and counts as 0."""
+
 TIE = 2.0**-40
 """The spacing of the grid on which losses are compared: about 1e-12."""
 

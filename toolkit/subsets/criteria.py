@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from toolkit.kernels import board
 from toolkit.kernels import space as forms
-from toolkit.kernels.space import DEPENDENT, TIE, Space
+from toolkit.kernels.space import DEPENDENT, VANISHED, Space
 
 
 class Terms(NamedTuple):
@@ -49,13 +50,16 @@ CRITERIA = {
     "wald": Criterion(forms.TRACE, lambda loss, t: 0 - loss * t.unit, True),
 }
 
-POWERS = {forms.NORM: 0.25, forms.DET: 1.0, forms.CANCOR: 1.0}
-"""Most losses are squared lengths, and go on the tie grid as their square roots. These differ."""
+
+def power(form: int, targets: int) -> float:
+    """The power of a loss that goes on the tie grid: a length, if the loss is made of lengths."""
+    powers = {forms.NORM: 0.25, forms.DET: 1.0, forms.CANCOR: 1.0}
+    return 0.5 / targets if form == forms.WILKS else powers.get(form, 0.5)
 
 
 def grade(space: Space, loss: float) -> float:
     """The loss on the tie grid. Subsets are ordered by grade, and then by sorted positions."""
-    return float(np.floor(max(loss, 0.0) ** space.power / TIE + 0.5))
+    return float(board.grade(max(loss, 0.0), space.power))
 
 
 def independent_basis(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
@@ -94,9 +98,11 @@ def span_loss(space: Space, basis: np.ndarray) -> float:
     if space.form == forms.RV:
         return _squares(outside @ outside.T) + 2 * _squares(inside.T @ outside)
     left = np.linalg.svd(outside, compute_uv=False) ** 2  # 1 - squared canonical correlations
+    if left[-1] < VANISHED:
+        return 0.0
     if space.form == forms.WILKS:
         return float(left.prod())
-    if space.form == forms.ROY or left[-1] < 1e-300:
+    if space.form == forms.ROY:
         return float(left[-1])
     return float(1 / (1 + (1 / left).sum() - len(left)))
 

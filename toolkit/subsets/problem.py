@@ -119,7 +119,7 @@ class Problem:
         if form != forms.DET:
             weights = weights / weights.sum() if form == forms.RM else np.ones(len(weights))
         targets = factors.padded(targets, self._variables.shape[1])
-        return Space(self._variables, targets, weights, form, criteria.POWERS.get(form, 0.5))
+        return Space(self._variables, targets, weights, form, criteria.power(form, len(targets)))
 
     def _targets(self, form: int, components: tuple[int, ...]) -> np.ndarray:
         if CRITERIA[self.criterion].supervised:
@@ -170,6 +170,7 @@ def pose(
     include: Any = (),
     exclude: Any = (),
     missing: Any = "raise",
+    widest: int | None = None,
 ) -> Problem:
     """Check the arguments that `best_subsets` and `score_subset` share."""
     criterion = inputs.choice(criterion, "criterion", CRITERIA)
@@ -177,7 +178,13 @@ def pose(
     scale = inputs.flag(scale, "scale") and cov is None
     _check_sources(criterion, data, cov, target, effect, effect_rank)
     components = _read_components(components, criterion)
-    given = sample.from_cov(cov) if data is None else sample.from_data(data, target, missing)
+    table = inputs.read_matrix(cov) if data is None else inputs.read_table(data)
+    if widest is not None and len(table.columns) > widest:
+        raise ValueError(
+            f"An exact search takes up to {widest:,} columns, not {len(table.columns):,}. Use "
+            "method='swap', or pass fewer columns."
+        )
+    given = sample.from_cov(table) if data is None else sample.from_data(table, target, missing)
     rows, rank = np.empty((0, 0)), 0
     if effect is not None:
         rows, rank = effects.from_effect(given, effect, effect_rank, criterion)
@@ -198,8 +205,10 @@ def pose(
     return Problem(given, criterion, scale, forced, free, components, rows, rank)
 
 
-def variable_numbers(given: Sample, selection: Any, name: str) -> tuple[int, ...]:
-    """The sorted rows of `given.variables` for some columns, which must be independent."""
+def variable_numbers(
+    given: Sample, selection: Any, name: str, independent: bool = True
+) -> tuple[int, ...]:
+    """The sorted rows of `given.variables` for some columns, which may have to be independent."""
     chosen = inputs.positions(selection, given.table, name)
     if not chosen:
         return ()
@@ -209,7 +218,7 @@ def variable_numbers(given: Sample, selection: Any, name: str) -> tuple[int, ...
             f"{name} has column {listing(unusable)}, which is constant or the target. Leave it out."
         )
     rows = sorted(numbers[j] for j in chosen)
-    if criteria.independent_basis(given.variables[rows]) is None:
+    if independent and criteria.independent_basis(given.variables[rows]) is None:
         raise ValueError(
             f"The columns of {name} are linearly dependent: "
             f"{listing(given.table.columns[j] for j in chosen)}. Leave out any that the others "

@@ -33,10 +33,9 @@ class Sample:
         return digest.hexdigest()
 
 
-def from_data(data: Any, target: Any, missing: str) -> Sample:
-    """`target` is None, the name or position of a column of `data`, or values of its own."""
+def from_data(table: Table, target: Any, missing: str) -> Sample:
+    """`target` is None, the name or position of a column of `table`, or values of its own."""
     own_column = isinstance(target, str) or is_whole(target)
-    table = inputs.read_table(data)
     skipped = inputs.positions(target, table, "target") if own_column else ()
     if own_column:
         target = Table(table.values[:, skipped], (table.columns[skipped[0]],), table.named)
@@ -64,8 +63,7 @@ def from_data(data: Any, target: Any, missing: str) -> Sample:
     )
 
 
-def from_cov(cov: Any) -> Sample:
-    table = inputs.read_matrix(cov)
+def from_cov(table: Table) -> Sample:
     kept = _variables(table, table.values.diagonal() == 0, ())
     deviations = np.sqrt(table.values.diagonal()[kept])
     correlations = table.values[np.ix_(kept, kept)] / deviations / deviations[:, None]

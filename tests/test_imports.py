@@ -1,0 +1,56 @@
+"""Imports flow one way: each part of the package uses only those below it."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).parent.parent / "toolkit"
+LAYERS = [
+    {"inputs", "kernels"},
+    {"saving", "progress", "datasets"},
+    {"matrices", "components"},
+    {"subsets"},
+    {"blending"},
+    {"experiments", "estimators", "loading"},
+    {"plots"},
+]
+LEVEL = {part: level for level, parts in enumerate(LAYERS) for part in parts}
+OWNERS = {"numba": "kernels", "llvmlite": "kernels", "sklearn": "estimators", "tqdm": "progress"}
+OWNERS |= {"matplotlib": "plots", "ipywidgets": "plots"}
+
+
+def imports(node, deferred=False):
+    """Each imported name, split at its dots, and whether it waits inside a function."""
+    if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
+        return
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        assert not getattr(node, "level", 0), "write imports in full"
+        prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+        yield from (((prefix + alias.name).split("."), deferred) for alias in node.names)
+    for child in ast.iter_child_nodes(node):
+        yield from imports(child, deferred or isinstance(node, ast.FunctionDef))
+
+
+def allowed(part, name, deferred):
+    if name[0] != "toolkit":
+        return OWNERS.get(name[0], part) == part
+    if name[1] == "plots" and deferred:  # a result's plot method
+        return LEVEL[part] > 0
+    return name[1] in (part, "__version__") or LEVEL[name[1]] < LEVEL[part]
+
+
+@pytest.mark.parametrize("part", sorted(LEVEL))
+def test_a_part_imports_only_what_lies_below_it(part):
+    wrong = [
+        f"{file.name} imports {'.'.join(name)}"
+        for file in [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/**/*.py")]
+        for name, deferred in imports(ast.parse(file.read_text("utf-8")))
+        if not allowed(part, name, deferred)
+    ]
+    assert wrong == []
+
+
+def test_every_part_has_its_layer():
+    parts = {file.relative_to(PACKAGE).parts[0].removesuffix(".py") for file in PACKAGE.rglob("*.py")}
+    assert parts - {"__init__"} <= set(LEVEL)

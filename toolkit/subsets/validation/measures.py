@@ -1,0 +1,146 @@
+"""Each criterion as a measure of prediction, so that rows which had no say can be scored.
+
+A criterion says how well the subset reproduces something by least squares: the table, its
+components, or the targets. Here the means, the scales, the directions and the coefficients all
+come from the training rows. A fold gives sums, which add over folds, and the value is taken from
+their total. Scored on its own training rows, a measure equals its criterion.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from toolkit.kernels.space import DEPENDENT
+from toolkit.subsets.factors import constant_columns
+
+STAND_INS = {"det": "rm", "wald": "r2"}
+"""These two predict nothing. `det` rewards large residuals, so an overfitted subset would score
+well, and `wald` is a test statistic that grows with the rows."""
+
+
+class Part(NamedTuple):
+    """A fold's training rows followed by its test rows, centred on the training means."""
+
+    x: np.ndarray
+    y: np.ndarray
+    trained: int  # how many of the rows train
+    components: Sequence[int] | None
+
+
+class Measure(NamedTuple):
+    sums: Callable[[Part, list[int]], np.ndarray]
+    value: Callable[[np.ndarray, int], float]
+
+
+def centred(values: np.ndarray, train: np.ndarray, test: np.ndarray, scale: bool) -> np.ndarray:
+    """Training rows, then test rows. A column that is constant in training becomes zero."""
+    rows = values[np.concatenate([train, test])]
+    constant = constant_columns(rows[: len(train)])
+    rows -= rows[: len(train)].mean(axis=0)
+    rows[:, constant] = 0
+    if rows.any():
+        peaks = np.where(constant, 1, np.abs(rows[: len(train)]).max(axis=0))
+        rows /= peaks if scale else np.abs(values - values[0]).max()
+    if scale:
+        rows /= np.where(constant, 1, rows[: len(train)].std(axis=0))
+    return rows
+
+
+def _predict(part: Part, subset: list[int], goal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The goal on the test rows, and its prediction from the subset."""
+    n = part.trained
+    scores = _whitened(part.x[:, subset], n)
+    return goal[n:], scores[n:] @ (scores[:n].T @ goal[:n])
+
+
+def _whitened(columns: np.ndarray, n: int) -> np.ndarray:
+    """Combinations of the columns that are orthonormal on the first n rows and span them all."""
+    lengths = np.linalg.norm(columns[:n], axis=0)
+    return _components(columns[:, lengths > 0] / lengths[lengths > 0], n)
+
+
+def _components(columns: np.ndarray, n: int) -> np.ndarray:
+    """Scores on the principal components of the first n rows, with length 1 there."""
+    scores, lengths, directions = np.linalg.svd(columns[:n], full_matrices=False)
+    real = lengths > DEPENDENT * lengths.max(initial=0)
+    return np.vstack([scores[:, real], columns[n:] @ directions[real].T / lengths[real]])
+
+
+def _squares(part: Part, subset: list[int], goal: np.ndarray) -> np.ndarray:
+    """For each column of the goal, the sums of squares that are missed and that there are."""
+    actual, predicted = _predict(part, subset, goal)
+    return np.square([actual - predicted, actual]).sum(axis=1)
+
+
+def _canonical(part: Part, subset: list[int], goal: np.ndarray) -> np.ndarray:
+    """The same for the goal's canonical variates, padded with zeros to one per variable."""
+    n, sums = part.trained, np.zeros((2, len(subset)))
+    white = _whitened(goal, n)
+    overlap = white[:n].T @ _whitened(part.x[:, subset], n)[:n]
+    variates = white @ np.linalg.svd(overlap, full_matrices=False)[0] * np.sqrt(n)
+    sums[:, : variates.shape[1]] = _squares(part, subset, variates)
+    return sums
+
+
+def _of_table(part: Part, subset: list[int]) -> np.ndarray:
+    return _squares(part, subset, part.x).sum(axis=1, keepdims=True)
+
+
+def _of_target(part: Part, subset: list[int]) -> np.ndarray:
+    return _squares(part, subset, part.y).sum(axis=1, keepdims=True)
+
+
+def _of_components(part: Part, subset: list[int]) -> np.ndarray:
+    chosen = list(part.components or range(len(subset)))
+    scores = _components(part.x, part.trained)[:, chosen]
+    return _squares(part, subset, scores * np.sqrt(part.trained))
+
+
+def _of_dropped(part: Part, subset: list[int]) -> np.ndarray:
+    return _canonical(part, subset, np.delete(part.x, subset, axis=1))
+
+
+def _of_variates(part: Part, subset: list[int]) -> np.ndarray:
+    return _canonical(part, subset, part.y)
+
+
+def _residual_products(part: Part, subset: list[int]) -> np.ndarray:
+    actual, predicted = _predict(part, subset, part.x)
+    residual = actual - predicted
+    return np.array([residual.T @ residual, actual.T @ actual])
+
+
+def _cross_products(part: Part, subset: list[int]) -> np.ndarray:
+    actual, predicted = _predict(part, subset, part.x)
+    return np.array([actual.T @ predicted, actual.T @ actual, predicted.T @ predicted])
+
+
+def _left(sums: np.ndarray) -> np.ndarray:
+    """The unexplained share of each variate. It is above 1 where the mean predicts better."""
+    missed, total = sums[:, sums[1] > 0]
+    return np.maximum(missed / total, 1e-300)
+
+
+def _signed_root(sums: np.ndarray, _: int) -> float:
+    kept = 1 - _left(sums).mean()
+    return np.sign(kept) * np.sqrt(abs(kept))
+
+
+def _rv(sums: np.ndarray, _: int) -> float:
+    both, actual, predicted = map(np.linalg.norm, sums)
+    return float(both**2 / (actual * predicted))
+
+
+MEASURES = {
+    "rm": Measure(_of_table, _signed_root),
+    "rv": Measure(_cross_products, _rv),
+    "gcd": Measure(_of_components, lambda s, k: (1 - _left(s)).sum() / np.sqrt(k * s.shape[1])),
+    "norm": Measure(_residual_products, lambda s, k: 1 - np.sum(s[0] ** 2) / np.sum(s[1] ** 2)),
+    "cancor": Measure(_of_dropped, lambda s, k: (1 - _left(s)).sum()),
+    "r2": Measure(_of_target, lambda s, k: 1 - _left(s).mean()),
+    "pillai": Measure(_of_variates, lambda s, k: 1 - _left(s).mean()),
+    "wilks": Measure(_of_variates, lambda s, k: 1 - np.exp(np.log(_left(s)).mean())),
+    "hotelling": Measure(_of_variates, lambda s, k: 1 - 1 / (1 / _left(s)).mean()),
+    "roy": Measure(_of_variates, lambda s, k: 1 - _left(s[:, :1]).mean()),
+}

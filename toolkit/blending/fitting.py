@@ -1,5 +1,6 @@
 """`blend`: from a table of model outputs to a `Blend`."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from toolkit.blending.methods import Options, fit_sample, read_options
@@ -24,9 +25,43 @@ def blend(
     sample_weight: Any = None,
     missing: str = "raise",
     seed: int = 0,
+    size: int | Iterable[int] | None = None,
 ) -> Blend:
-    """Weight the columns of `outputs`, one per model, so that their sum predicts `y`."""
-    options = read_options(method, rule, loss, intercept)
+    """Weight the columns of `outputs`, one per model, so that their sum predicts `y`.
+
+    Give outputs on rows that the models were not trained on. On its own training rows, a model
+    that memorises looks perfect and takes the weight.
+
+    Parameters
+    ----------
+    outputs : array or frame, one row per observation.
+    y : the target. A Series is aligned with a frame by index.
+    method :
+        "pcr", regression on the leading principal components (Merz and Pazzani's PCR*);
+        "ols", on all of them; "ridge", shrinkage toward equal weights; "robust", ridge with large
+        misses weighted down, and the most accurate on our benchmark; "subset", least squares on
+        the proven best few models; "nnls", no negative weights; "greedy", Caruana's selection;
+        "gem", weights that sum to 1; "mean", equal weights.
+    rule :
+        "cv", the lowest cross-validated error, or "cv_1se", the simplest blend within one standard
+        error of it. For "pcr" also a rule of `n_components`, or a number of components.
+    folds :
+        A count, one label per row, (train, test) index pairs or a scikit-learn splitter. A blend
+        with nothing to tune is only scored on them, and None skips that.
+    loss : "squared" or "absolute": what cross-validation measures and minimises.
+    intercept : whether to allow a constant term. "mean" and "gem" have none by definition.
+    sample_weight : each row's weight, in the fit and in cross-validation.
+    missing : "raise", or "drop" to leave out the rows with a gap and say how many.
+    seed : how a count of folds deals out the rows.
+    size : for "subset", the number of models, or the numbers to choose among.
+
+    Examples
+    --------
+    >>> fit = blend([[1, 10], [2, 30], [3, 20], [4, 40]], [6, 6, 9, 9], rule=2)
+    >>> fit.weights.round(6).tolist(), round(fit.intercept, 6)
+    ([2.0, -0.1], 5.0)
+    """
+    options = read_options(method, rule, loss, intercept, size)
     reading = read_sample(outputs, y, sample_weight, missing)
     check_rows(len(reading.sample))
     fit = fit_sample(reading.sample, _folds(folds, seed, reading, options), options)

@@ -6,6 +6,7 @@ from toolkit.blending.factors import summarise
 from toolkit.blending.path import Path
 from toolkit.blending.sample import Sample
 from toolkit.blending.validation import Summary
+from toolkit.components import n_components
 
 
 def pcr_path(part: Summary) -> Path:
@@ -27,8 +28,6 @@ def components_by_rule(total: Summary, rule: str | int, rows: int) -> int:
     """The number of components that was asked for, or that a rule reads off the eigenvalues."""
     rank = max(len(total.spectrum.squares), 1)
     if isinstance(rule, str):
-        from toolkit.components import n_components
-
         return 1 if rank == 1 else min(n_components(eigenvalues(total), rule, n_rows=rows), rank)
     if rule > rank:
         raise ValueError(f"rule={rule} asks for more components than the outputs' rank, {rank}.")

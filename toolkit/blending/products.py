@@ -4,44 +4,63 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg.blas import dsyrk
 
+from toolkit.blending.eigen import eigen
 from toolkit.blending.factors import Spectrum
 from toolkit.blending.path import Path
 from toolkit.blending.sample import Sample
-from toolkit.kernels.blending import gather_columns, gather_rows, sort_by_fold
+from toolkit.kernels.blending import centre_products, gather_columns, gather_rows, mirror, sort_by_fold
 
 # Cross-products square the condition number. This share of the whole sum of squares is the least
 # that a component, or the residual of y, may hold: they then keep five digits or more.
 SMALLEST_SHARE = 1e-10
-ROWS_PER_FOLD = 256  # enough for BLAS to reach its full speed
+ROWS_PER_FOLD = 384  # the depth of one of OpenBLAS's panels
 BUFFER_CELLS = 2**19
 
 
 @dataclass(frozen=True, eq=False)
 class Products:
-    """Like a `Factor`, but holding RᵀR as `scatter`."""
+    """Like a `Factor`, but holding `sums` = Σ w z zᵀ for z = [outputs − shift, y − shift, 1]."""
 
-    weight: float
-    mean: np.ndarray
-    scatter: np.ndarray
+    sums: np.ndarray
+    shift: np.ndarray
+    centre: bool
+
+    @property
+    def weight(self) -> float:
+        """The total weight of the rows."""
+        return float(self.sums[-1, -1])
 
     @cached_property
-    def spectrum(self) -> Spectrum:
-        """The components, by an eigendecomposition."""
-        values, vectors = np.linalg.eigh(self.scatter[:-1, :-1])
-        values, vectors = values[::-1], vectors[:, ::-1]
-        return Spectrum(values, vectors, self.scatter[-1, :-1] @ vectors / values)
+    def offset(self) -> np.ndarray:
+        """`mean` − `shift`."""
+        return self.sums[-1, :-1] * (self.centre / self.weight)
+
+    @property
+    def mean(self) -> np.ndarray:
+        """Of the outputs and y; zero without an intercept."""
+        return self.shift + self.offset
 
     @property
     def squares(self) -> np.ndarray:
         """The sum of squares of each column about `mean`."""
-        return self.scatter.diagonal()
+        return self.sums.diagonal()[:-1] - self.sums[-1, :-1] * self.offset
+
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        """The components, by an eigendecomposition."""
+        scatter = np.empty((len(self.shift), len(self.shift) - 1))
+        centre_products(self.sums, self.offset, scatter)
+        values, vectors = eigen(scatter[:-1])
+        return Spectrum(values, vectors, scatter[-1] @ vectors / values)
 
     def losses(self, path: Path) -> np.ndarray:
-        """Each candidate's weighted sum of squared errors on these rows."""
-        pulls = self.scatter[:-1, :-1] @ path.weights - 2 * self.scatter[:-1, -1:]
-        scatter = np.einsum("ij,ij->j", pulls, path.weights) + self.scatter[-1, -1]
-        return scatter + self.weight * (path.predict(self.mean[:-1]) - self.mean[-1]) ** 2
+        """Each candidate's weighted sum of squared errors on these rows: a quadratic form."""
+        forms = np.empty((len(self.sums), len(path.settings)))
+        forms[:-2], forms[-2] = path.weights, -1
+        forms[-1] = path.predict(self.shift[:-1]) - self.shift[-1]
+        return np.maximum(np.einsum("ij,ij->j", self.sums @ forms, forms), 0)
 
 
 def fold_products(
@@ -58,13 +77,13 @@ def fold_products(
         whole = sums.sum(axis=0)
         if not np.isfinite(whole).all():
             return None
-        total = _about_mean(whole, shift, centre)
+        total = Products(whole, shift, centre)
         if not _safe(total, whole):
             return None
-        trains = [_about_mean(whole - part, shift, centre) for part in sums]
+        trains = [Products(whole - part, shift, centre) for part in sums]
         if not all(_safe(train, whole) for train in trains):
             return None
-    return total, trains, [_about_mean(part, shift, centre) for part in sums]
+    return total, trains, [Products(part, shift, centre) for part in sums]
 
 
 def _rough_mean(sample: Sample) -> np.ndarray:
@@ -93,17 +112,15 @@ def _accumulate(sample: Sample, labels: np.ndarray, count: int, shift: np.ndarra
             gather_rows(outputs, rows, roots, shift[:-1], buffer)
         buffer[:size, p], buffer[:size, p + 1] = roots * (sample.y[rows] - shift[-1]), roots
         for fold in np.flatnonzero(np.diff(starts)):
-            block = buffer[starts[fold] : starts[fold + 1]]
-            sums[fold] += block.T @ block
+            _add_products(buffer[starts[fold] : starts[fold + 1]], sums[fold], by_column)
+    for part in sums:
+        mirror(part)
     return sums
 
 
-def _about_mean(sums: np.ndarray, shift: np.ndarray, centre: bool) -> Products:
-    weight = float(sums[-1, -1])
-    if not centre:
-        return Products(weight, shift, sums[:-1, :-1])
-    offset = sums[-1, :-1] / weight
-    return Products(weight, shift + offset, sums[:-1, :-1] - np.outer(sums[-1, :-1], offset))
+def _add_products(block: np.ndarray, sums: np.ndarray, by_column: bool) -> None:
+    """Add blockᵀ block to the lower triangle of `sums`, in place."""
+    dsyrk(1.0, block if by_column else block.T, 1.0, sums.T, trans=by_column, overwrite_c=True)
 
 
 def _safe(part: Products, whole: np.ndarray) -> bool:
@@ -111,7 +128,8 @@ def _safe(part: Products, whole: np.ndarray) -> bool:
     if not part.weight > 1e-4 * whole[-1, -1]:
         return False
     squares, _, slopes = part.spectrum
-    size = np.trace(whole[:-2, :-2]) + 1e-18 * part.weight * part.mean[:-1] @ part.mean[:-1]
-    residual = part.scatter[-1, -1] - squares @ slopes**2
-    reach = whole[-2, -2] + size * np.square(slopes).mean()
+    level = 1e-9 * part.shift[:-1]  # far from zero, the data's own rounding counts too
+    size = whole[:-2, :-2].trace() + part.weight * (level @ level)
+    residual = part.squares[-1] - squares @ slopes**2
+    reach = whole[-2, -2] + size * (slopes @ slopes) / len(slopes)
     return bool(squares[-1] > SMALLEST_SHARE * size and residual > SMALLEST_SHARE * reach)

@@ -48,23 +48,36 @@ class Reading:
 
 
 def read_sample(outputs: Any, y: Any, sample_weight: Any, missing: str) -> Reading:
-    """Check the data of a blend. Rows of weight zero are left out, as if never given."""
-    table = read_table(outputs, "outputs")
+    """Check the data of a blend."""
+    tables = read_tables(outputs, y, sample_weight)
+    return keep_rows(tables, complete_rows(missing, **tables))
+
+
+def read_tables(outputs: Any, y: Any, sample_weight: Any, screen: bool = True) -> dict[str, Table]:
+    """The arguments by name, as tables with the same rows. They may have gaps."""
+    table = read_table(outputs, "outputs", screen=screen)
     tables = {"outputs": table, "y": _one_column(y, table, "y")}
     if sample_weight is not None:
         tables["sample_weight"] = _one_column(sample_weight, table, "sample_weight")
-    kept = complete_rows(missing, **tables)
-    target = tables["y"].values[:, 0]
-    weights = np.ones(len(target))
-    if sample_weight is not None:
+    return tables
+
+
+def keep_rows(tables: dict[str, Table], kept: np.ndarray | None) -> Reading:
+    """The rows of the mask `kept`. Those of weight zero are left out too, as if never given."""
+    table, y = tables["outputs"], tables["y"].values[:, 0]
+    weights = np.ones(len(y))
+    if "sample_weight" in tables:
         weights = tables["sample_weight"].values[:, 0]
-        if (weights < 0).any():
-            row = int(np.argmax(weights < 0))
-            raise ValueError(f"sample_weight cannot be negative, but row {row} has {weights[row]}")
+        negative = (weights < 0) & np.isfinite(weights)
+        if negative.any():
+            row = int(negative.argmax())
+            raise ValueError(
+                f"sample_weight cannot be negative, but is {weights[row]} in {table.row_name(row)}."
+            )
         if not weights.all():
             kept = weights > 0 if kept is None else kept & (weights > 0)
-    sample = Sample(table.values, target, weights)
-    return Reading(table, target, kept, sample if kept is None else sample[kept])
+    sample = Sample(table.values, y, weights)
+    return Reading(table, y, kept, sample if kept is None else sample[kept])
 
 
 def check_rows(n_rows: int) -> None:

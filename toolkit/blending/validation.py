@@ -36,7 +36,9 @@ class Curve(NamedTuple):
         error = losses.sum(axis=0) / weights.sum()
         if len(weights) < 2:
             return cls(settings, error, np.full_like(error, np.nan))
-        unit = np.where(error > 0, error, 1)  # squares of squared errors would overflow early
+        unit = np.where(
+            error != 0, np.abs(error), 1
+        )  # squares of squared errors would overflow early
         spread = weights @ ((losses / weights[:, None] - error) / unit) ** 2 / weights.sum()
         return cls(settings, error, unit * np.sqrt(spread / (len(weights) - 1)))
 
@@ -52,15 +54,15 @@ class Curve(NamedTuple):
         return int(np.argmax(self.error <= self.error[best] + self.std_error[best]))
 
 
-def cross_validate(fit: Callable[[Any], Path], trials: Iterable[Trial]) -> Curve:
-    """The curve over the candidates that every training part can fit."""
+def cross_validate(fit: Callable[[Any], Path], trials: Iterable[Trial], most: int) -> Curve:
+    """The curve over the candidates that every training part can fit, and `most` at most."""
     losses, weights, settings = [], [], []
     for trial in trials:
         path = fit(trial.train)
         losses.append(trial.losses(path))
         weights.append(trial.weight)
         settings.append(path.settings)
-    common = min(settings, key=len)
+    common = min(settings, key=len)[:most]
     return Curve.pooled(common, np.array([row[: len(common)] for row in losses]), np.array(weights))
 
 

@@ -35,6 +35,11 @@ class Folds:
         for train, test in self.splits or ((None, test) for test in self.tests()):
             yield np.delete(np.arange(self.n_rows), test) if train is None else train, test
 
+    @property
+    def leaves_one_out(self) -> bool:
+        """Whether every row is a fold of its own."""
+        return self.labels is not None and len(self) == self.n_rows
+
     def tests(self) -> list[np.ndarray]:
         """The test rows of each split."""
         if self.labels is None:

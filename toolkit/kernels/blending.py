@@ -39,3 +39,21 @@ def gather_columns(
         source, target, centre = outputs[j], block[j], shift[j]
         for i in range(len(rows)):
             target[i] = roots[i] * (source[np.uint64(rows[i])] - centre)
+
+
+@kernel
+def mirror(a: np.ndarray) -> None:
+    """Copy the lower triangle onto the upper."""
+    for i in range(len(a)):
+        for j in range(i):
+            a[j, i] = a[i, j]
+
+
+@kernel
+def centre_products(sums: np.ndarray, mean: np.ndarray, scatter: np.ndarray) -> None:
+    """Σ w z zᵀ − mean (Σ w z)ᵀ, where the last row of `sums` holds Σ w z."""
+    totals = sums[len(sums) - 1]
+    for i in range(len(scatter)):
+        source, target, centre = sums[i], scatter[i], mean[i]
+        for j in range(len(target)):
+            target[j] = source[j] - centre * totals[j]

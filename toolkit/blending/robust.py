@@ -1,0 +1,53 @@
+"""Ridge toward equal weights, with the rows that it misses badly weighted down."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from toolkit.blending.path import Path
+from toolkit.blending.ridge import HeldOut, held_out
+from toolkit.blending.sample import Sample
+from toolkit.blending.validation import Curve
+from toolkit.inputs.folds import Folds
+
+PASSES = 4
+HUBER = 1.345 * 1.4826  # in median absolute misses: 95% efficiency if the errors are normal
+AVERAGED = 4  # the best penalty and the next three above it: too much costs less than too little
+
+
+def fit_robust(sample: Sample, folds: Folds, centre: bool, loss: str) -> tuple[Path, Curve]:
+    """The blend, as a path of one candidate, and the curve of the last pass."""
+    weights = sample.weights
+    for remaining in range(PASSES, -1, -1):
+        found = held_out(replace(sample, weights=weights), folds, centre)
+        curve = found.curve(weights if loss == "squared" else sample.weights, loss)
+        best = curve.best()
+        if remaining:
+            weights = sample.weights * _huber_weights(sample, found, best)
+    near = slice(max(best + 1 - AVERAGED, 0), best + 1)
+    path = found.path
+    average = path.weights[:, near].mean(axis=1, keepdims=True)
+    return Path(path.settings[[best]], average, path.intercepts[near].mean(keepdims=True)), curve
+
+
+def _huber_weights(sample: Sample, found: HeldOut, best: int) -> np.ndarray:
+    """1 for an ordinary miss, and in inverse proportion to a large one.
+
+    A row that no split holds out, like the start of a forward chain, goes by its training miss.
+    """
+    held = np.abs(found.misses[:, best])
+    limit = HUBER * _median(held, sample.weights[found.rows])
+    if not limit:
+        return np.ones(len(sample))
+    counts = np.bincount(found.rows, minlength=len(sample))
+    misses = np.bincount(found.rows, held, len(sample)) / np.maximum(counts, 1)
+    rest = sample[counts == 0]
+    fitted = rest.outputs @ found.path.weights[:, best] + found.path.intercepts[best]
+    misses[counts == 0] = np.abs(fitted - rest.y)
+    return limit / np.maximum(misses, limit)
+
+
+def _median(values: np.ndarray, weights: np.ndarray) -> float:
+    order = np.argsort(values)
+    below = np.cumsum(weights[order])
+    return float(values[order[np.searchsorted(below, below[-1] / 2 * (1 - 1e-12))]])

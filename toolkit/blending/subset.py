@@ -1,0 +1,47 @@
+"""Least squares on the best few models, found by the exact search."""
+
+from math import comb
+
+import numpy as np
+
+from toolkit.blending.factors import Factor, decompose
+from toolkit.blending.path import Path
+
+LARGEST_SIZE = 10
+MOST_SUBSETS = 10**7
+
+
+def subset_sizes(total: Factor, asked: tuple[int, ...] | None) -> tuple[int, ...]:
+    """The sizes to try. The default stops where a search of alike models could take long."""
+    models, rank = len(total.mean) - 1, max(len(total.spectrum.squares), 1)
+    if asked is None:
+        slow = (k for k in range(2, LARGEST_SIZE + 1) if comb(models, k) > MOST_SUBSETS)
+        return tuple(range(1, min(next(slow, LARGEST_SIZE + 1), rank + 1)))
+    if asked[-1] > rank:
+        raise ValueError(f"size={asked[-1]} is more than the rank of the outputs, {rank}.")
+    return asked
+
+
+def subset_path(part: Factor, sizes: tuple[int, ...]) -> Path:
+    """The best subset of each size. Past the part's rank, the largest that it has stands in."""
+    outputs, y = part.r[:, :-1], part.r[:, -1]
+    weights = np.zeros((outputs.shape[1], len(sizes)))
+    for column, models in zip(weights.T, _search(part, sizes), strict=True):
+        if len(models):
+            found = decompose(outputs[:, models], y, part.noise)
+            column[models] = found.loadings @ found.slopes
+    return Path.through(part.mean, np.array(sizes), weights)
+
+
+def _search(part: Factor, sizes: tuple[int, ...]) -> list[np.ndarray]:
+    """The search centres its data, so it gets R above −R: mean zero, and R's cross-products."""
+    from toolkit.subsets import best_subsets
+
+    varying = np.flatnonzero(np.sqrt(part.squares[:-1]) > part.noise)
+    if not len(varying) or not part.squares[-1]:
+        return [varying[:0]] * len(sizes)
+    rows = np.vstack([part.r, -part.r])
+    rank = min(len(part.spectrum.squares), len(varying))
+    reachable = [min(size, rank) for size in sizes]
+    found = best_subsets(rows[:, varying], set(reachable), criterion="r2", target=rows[:, -1])
+    return [varying[list(found[size].indices)] for size in reachable]

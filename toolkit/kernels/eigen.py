@@ -1,0 +1,149 @@
+"""Eigenvectors of a small symmetric matrix, by way of its tridiagonal form.
+
+Matrices come from `padded`, so that the inner loops run over whole, aligned vectors. Some index
+with unsigned integers: allowing for a negative index keeps LLVM from vectorising.
+"""
+
+import numpy as np
+
+from toolkit.kernels.jit import kernel
+
+STEP = 16  # entries that one turn of a vectorised loop handles
+
+
+def padded(n: int) -> np.ndarray:
+    """Zeros that hold an n x n matrix and a spare row, with each row starting on a cache line."""
+    width = -(-n // STEP) * STEP
+    room = np.zeros((n + 1) * width + 8)
+    start = -room.ctypes.data % 64 // 8
+    return room[start : start + (n + 1) * width].reshape(n + 1, width)
+
+
+@kernel
+def tridiagonalise(a: np.ndarray, diagonal: np.ndarray, off: np.ndarray) -> None:
+    """Householder's reduction, from the last row up. Row k is left holding its reflector v.
+
+    With ‖v‖² = 2, reflecting both sides is A −= v wᵀ + w vᵀ, where w = A v − ½ (vᵀA v) v. Each
+    update shares its pass over A with the product A v of the next step.
+    """
+    n, width = len(diagonal), a.shape[1]
+    v, w, product = np.zeros(width), np.zeros(width), np.zeros(width)
+    for k in range(n - 1, 0, -1):
+        row, size = a[k], np.uint64(k)
+        for j in range(np.uint64(k + 1)):
+            row[j] -= v[k] * w[j] + w[k] * v[j]
+        diagonal[k] = row[k]
+        for j in range(k, width):
+            row[j] = 0.0
+        off[k - 1] = _make_reflector(row, k)
+        along = 0.0
+        for i in range(size):
+            vi, wi, total = v[i], w[i], 0.0
+            for j in range(np.uint64((k + STEP - 1) // STEP * STEP)):
+                entry = a[i, j] - vi * w[j] - wi * v[j]
+                a[i, j] = entry
+                total += entry * row[j]
+            product[i] = total
+            along += total * row[i]
+        for j in range(size):
+            v[j], w[j] = row[j], product[j] - 0.5 * along * row[j]
+        v[k] = w[k] = 0.0
+    diagonal[0] = a[0, 0] - 2 * v[0] * w[0]
+    for j in range(width):
+        a[0, j] = 0.0
+
+
+@kernel
+def _make_reflector(x: np.ndarray, k: int) -> float:
+    """Turn `x[:k]` into the v whose reflection leaves only its last entry, and return that."""
+    squares = 0.0
+    for j in range(np.uint64(k)):
+        squares += x[j] * x[j]
+    if squares == 0:
+        return 0.0
+    left = -np.copysign(np.sqrt(squares), x[k - 1])
+    scale = 1 / np.sqrt(squares - left * x[k - 1])
+    x[k - 1] -= left
+    for j in range(np.uint64(k)):
+        x[j] *= scale
+    return left
+
+
+@kernel
+def tridiagonal_vectors(
+    diagonal: np.ndarray, off: np.ndarray, values: np.ndarray, z: np.ndarray
+) -> None:
+    """A unit eigenvector for each of `values`, as the columns of z, by twisted factorisation.
+
+    Eliminating T − λ from the top and from the bottom gives the ratios of neighbouring entries.
+    The vector grows outward from the row where the two eliminations meet with the least pivot.
+    All eigenvalues advance together, one to a vector lane. Vectors of close eigenvalues come out
+    far from orthogonal, and a zero pivot gives NaN, so the caller must check them.
+    """
+    n = len(values)
+    up, down = np.zeros((n, n)), np.zeros((n, n))  # z[i - 1] / z[i] and z[i + 1] / z[i]
+    for i in range(1, n):
+        above = off[i - 2] if i > 1 else 0.0
+        _eliminate(diagonal[i - 1], above, off[i - 1], values, up[i - 1], up[i])
+        below = off[n - i] if i > 1 else 0.0
+        _eliminate(diagonal[n - i], below, off[n - i - 1], values, down[n - i], down[n - i - 1])
+    twist, least = np.zeros(n), np.full(n, np.inf)
+    for i in range(n):
+        here, above, below = diagonal[i], off[max(i - 1, 0)], off[min(i, n - 2)]
+        for j in range(n):
+            pivot = abs(here - values[j] + above * up[i, j] + below * down[i, j])
+            twist[j] = i if pivot < least[j] else twist[j]
+            least[j] = min(least[j], pivot)
+    for j in range(n):
+        z[0, j] = 1.0
+    for i in range(1, n):
+        source, target, ratio = z[i - 1], z[i], down[i - 1]
+        for j in range(n):
+            target[j] = source[j] * ratio[j] if i > twist[j] else 1.0
+    for i in range(n - 2, -1, -1):
+        source, target, ratio = z[i + 1], z[i], up[i + 1]
+        for j in range(n):
+            target[j] = source[j] * ratio[j] if i < twist[j] else target[j]
+    _normalise_columns(z, n)
+
+
+@kernel
+def _eliminate(
+    entry: float, back: float, forth: float, values: np.ndarray, old: np.ndarray, new: np.ndarray
+) -> None:
+    for j in range(len(values)):
+        new[j] = -forth / (entry - values[j] + back * old[j])
+
+
+@kernel
+def _normalise_columns(z: np.ndarray, n: int) -> None:
+    scale = np.zeros(n)
+    for i in range(n):
+        for j in range(n):
+            scale[j] += z[i, j] * z[i, j]
+    for j in range(n):
+        scale[j] = 1 / np.sqrt(scale[j])
+    for i in range(n):
+        for j in range(n):
+            z[i, j] *= scale[j]
+
+
+@kernel
+def reflect_back(a: np.ndarray, z: np.ndarray) -> None:
+    """Apply the reflectors that `tridiagonalise` left in `a` to the columns of z.
+
+    As there, each update z −= v (vᵀz) shares its pass with the product of the next reflector.
+    Rows go two at a time, which halves the traffic in the two products.
+    """
+    n, width = len(a) - 1, a.shape[1]
+    along, following = np.zeros(width), np.zeros(width)
+    for k in range(n):
+        for i in range(0, k + 1, 2):
+            upper, lower = z[i], z[i + 1]
+            v0, v1, next0, next1 = a[k, i], a[k, i + 1], a[k + 1, i], a[k + 1, i + 1]
+            for j in range(width):
+                first, second = upper[j] - v0 * along[j], lower[j] - v1 * along[j]
+                upper[j], lower[j] = first, second
+                following[j] += next0 * first + next1 * second
+        for j in range(width):
+            along[j], following[j] = following[j], 0.0

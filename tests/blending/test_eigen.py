@@ -26,7 +26,13 @@ def test_twisted_vectors_equal_lapacks(size, noise, unit):
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize(
     "matrix",
-    [np.eye(40), np.eye(40) + 1, np.ones((40, 40)), np.zeros((40, 40)), np.diag(np.arange(1.0, 41))],
+    [
+        np.eye(40),
+        np.eye(40) + 1,
+        np.ones((40, 40)),
+        np.zeros((40, 40)),
+        np.diag(np.arange(1.0, 41)),
+    ],
     ids=["identity", "equal correlations", "singular", "zero", "diagonal"],
 )
 def test_lapack_takes_over_where_they_fail(matrix):

@@ -95,7 +95,9 @@ class Recipe:
         codes, names = piece.labels or self._dealt(start, start + len(sample))
         tests = enumerate(Folds(len(sample), codes).tests())
         with few_threads(len(table.columns)):
-            factors = {names[f]: summarise(sample, self.centre, rows) for f, rows in tests if len(rows)}
+            factors = {
+                names[f]: summarise(sample, self.centre, rows) for f, rows in tests if len(rows)
+            }
         given = len(table.values)
         return Tally(table.columns, table.named, given, len(sample), piece.dropped, factors)
 

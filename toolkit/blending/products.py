@@ -10,7 +10,13 @@ from toolkit.blending.eigen import eigen
 from toolkit.blending.factors import Spectrum
 from toolkit.blending.path import Path
 from toolkit.blending.sample import Sample
-from toolkit.kernels.blending import centre_products, gather_columns, gather_rows, mirror, sort_by_fold
+from toolkit.kernels.blending import (
+    centre_products,
+    gather_columns,
+    gather_rows,
+    mirror,
+    sort_by_fold,
+)
 
 # Cross-products square the condition number. This share of the whole sum of squares is the least
 # that a component, or the residual of y, may hold: they then keep five digits or more.

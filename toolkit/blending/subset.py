@@ -13,7 +13,7 @@ MOST_SUBSETS = 10**7
 
 def subset_sizes(total: Factor, asked: tuple[int, ...] | None) -> tuple[int, ...]:
     """The sizes to try. The default stops where a search of alike models could take long."""
-    models, rank = len(total.mean) - 1, max(len(total.spectrum.squares), 1)
+    models, rank = len(total.mean) - 1, max(_usable(total)[1], 1)
     if asked is None:
         slow = (k for k in range(2, LARGEST_SIZE + 1) if comb(models, k) > MOST_SUBSETS)
         return tuple(range(1, min(next(slow, LARGEST_SIZE + 1), rank + 1)))
@@ -33,15 +33,24 @@ def subset_path(part: Factor, sizes: tuple[int, ...]) -> Path:
     return Path.through(part.mean, np.array(sizes), weights)
 
 
+def _usable(part: Factor) -> tuple[np.ndarray, int]:
+    """The models that vary, and how many of them the search can tell apart."""
+    from toolkit.subsets.factors import rank
+
+    lengths = np.sqrt(part.squares[:-1])
+    varying = np.flatnonzero(lengths > part.noise)
+    return varying, rank((part.r[:, varying] / lengths[varying]).T) if len(varying) else 0
+
+
 def _search(part: Factor, sizes: tuple[int, ...]) -> list[np.ndarray]:
     """The search centres its data, so it gets R above −R: mean zero, and R's cross-products."""
     from toolkit.subsets import best_subsets
 
-    varying = np.flatnonzero(np.sqrt(part.squares[:-1]) > part.noise)
-    if not len(varying) or not part.squares[-1]:
+    varying, rank = _usable(part)
+    if not rank or not part.squares[-1]:
         return [varying[:0]] * len(sizes)
-    rows = np.vstack([part.r, -part.r])
-    rank = min(len(part.spectrum.squares), len(varying))
-    reachable = [min(size, rank) for size in sizes]
-    found = best_subsets(rows[:, varying], set(reachable), criterion="r2", target=rows[:, -1])
+    rows, reachable = np.vstack([part.r, -part.r]), [min(size, rank) for size in sizes]
+    found = best_subsets(rows[:, varying], reachable, criterion="r2", target=rows[:, -1])
+    if found.interrupted:  # the search keeps its best so far on Ctrl-C, but more folds would follow
+        raise KeyboardInterrupt
     return [varying[list(found[size].indices)] for size in reachable]

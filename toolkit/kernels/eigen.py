@@ -1,14 +1,15 @@
 """Eigenvectors of a small symmetric matrix, by way of its tridiagonal form.
 
-Matrices come from `padded`, so that the inner loops run over whole, aligned vectors. Some index
-with unsigned integers: allowing for a negative index keeps LLVM from vectorising.
+Matrices come from `padded`. The two cubic loops run down strips of `STEP` columns, so that all
+but the matrix itself stays in registers.
 """
 
 import numpy as np
 
-from toolkit.kernels.jit import kernel
+from toolkit.kernels.jit import kernel, routine
+from toolkit.kernels.simd import LANES, load, peek, spread, store
 
-STEP = 16  # entries that one turn of a vectorised loop handles
+STEP = 2 * LANES
 
 
 def padded(n: int) -> np.ndarray:
@@ -28,45 +29,57 @@ def tridiagonalise(a: np.ndarray, diagonal: np.ndarray, off: np.ndarray) -> None
     """
     n, width = len(diagonal), a.shape[1]
     v, w, product = np.zeros(width), np.zeros(width), np.zeros(width)
-    for k in range(n - 1, 0, -1):
-        row, size = a[k], np.uint64(k)
-        for j in range(np.uint64(k + 1)):
+    for k in range(n - 1, -1, -1):
+        row = a[k]
+        for j in range(width):
             row[j] -= v[k] * w[j] + w[k] * v[j]
         diagonal[k] = row[k]
         for j in range(k, width):
             row[j] = 0.0
+        if k == 0:
+            break
         off[k - 1] = _make_reflector(row, k)
+        for strip in range(0, k, STEP):
+            _update_strip(a, k, strip, v, w, product)
         along = 0.0
-        for i in range(size):
-            vi, wi, total = v[i], w[i], 0.0
-            for j in range(np.uint64((k + STEP - 1) // STEP * STEP)):
-                entry = a[i, j] - vi * w[j] - wi * v[j]
-                a[i, j] = entry
-                total += entry * row[j]
-            product[i] = total
-            along += total * row[i]
-        for j in range(size):
-            v[j], w[j] = row[j], product[j] - 0.5 * along * row[j]
-        v[k] = w[k] = 0.0
-    diagonal[0] = a[0, 0] - 2 * v[0] * w[0]
-    for j in range(width):
-        a[0, j] = 0.0
+        for j in range(width):
+            along += product[j] * row[j]
+        for j in range(width):
+            v[j], w[j] = row[j], product[j] - 0.5 * along * row[j] if j < k else 0.0
 
 
-@kernel
+@routine
 def _make_reflector(x: np.ndarray, k: int) -> float:
-    """Turn `x[:k]` into the v whose reflection leaves only its last entry, and return that."""
+    """Turn x into the v whose reflection leaves only entry k − 1 of it, and return that entry."""
     squares = 0.0
-    for j in range(np.uint64(k)):
+    for j in range(len(x)):
         squares += x[j] * x[j]
     if squares == 0:
         return 0.0
-    left = -np.copysign(np.sqrt(squares), x[k - 1])
+    left = -np.sqrt(squares) if x[k - 1] > 0 else np.sqrt(squares)
     scale = 1 / np.sqrt(squares - left * x[k - 1])
     x[k - 1] -= left
-    for j in range(np.uint64(k)):
+    for j in range(len(x)):
         x[j] *= scale
     return left
+
+
+@routine
+def _update_strip(
+    a: np.ndarray, k: int, left: int, v: np.ndarray, w: np.ndarray, product: np.ndarray
+) -> None:
+    right = left + LANES
+    v0, v1, w0, w1 = load(v, left), load(v, right), load(w, left), load(w, right)
+    sum0, sum1 = spread(0.0), spread(0.0)
+    for i in range(k):
+        vi, wi, following = peek(v, i), peek(w, i), peek(a, k, i)
+        first = load(a, i, left) - vi * w0 - wi * v0
+        second = load(a, i, right) - vi * w1 - wi * v1
+        store(first, a, i, left)
+        store(second, a, i, right)
+        sum0, sum1 = sum0 + following * first, sum1 + following * second
+    store(sum0, product, left)
+    store(sum1, product, right)
 
 
 @kernel
@@ -107,7 +120,7 @@ def tridiagonal_vectors(
     _normalise_columns(z, n)
 
 
-@kernel
+@routine
 def _eliminate(
     entry: float, back: float, forth: float, values: np.ndarray, old: np.ndarray, new: np.ndarray
 ) -> None:
@@ -133,17 +146,16 @@ def reflect_back(a: np.ndarray, z: np.ndarray) -> None:
     """Apply the reflectors that `tridiagonalise` left in `a` to the columns of z.
 
     As there, each update z −= v (vᵀz) shares its pass with the product of the next reflector.
-    Rows go two at a time, which halves the traffic in the two products.
     """
-    n, width = len(a) - 1, a.shape[1]
-    along, following = np.zeros(width), np.zeros(width)
-    for k in range(n):
-        for i in range(0, k + 1, 2):
-            upper, lower = z[i], z[i + 1]
-            v0, v1, next0, next1 = a[k, i], a[k, i + 1], a[k + 1, i], a[k + 1, i + 1]
-            for j in range(width):
-                first, second = upper[j] - v0 * along[j], lower[j] - v1 * along[j]
-                upper[j], lower[j] = first, second
-                following[j] += next0 * first + next1 * second
-        for j in range(width):
-            along[j], following[j] = following[j], 0.0
+    for left in range(0, a.shape[1], STEP):
+        right = left + LANES
+        along0, along1 = spread(0.0), spread(0.0)
+        for k in range(len(a) - 1):
+            sum0, sum1 = spread(0.0), spread(0.0)
+            for i in range(k + 1):
+                now, following = peek(a, k, i), peek(a, k + 1, i)
+                first, second = load(z, i, left) - now * along0, load(z, i, right) - now * along1
+                store(first, z, i, left)
+                store(second, z, i, right)
+                sum0, sum1 = sum0 + following * first, sum1 + following * second
+            along0, along1 = sum0, sum1

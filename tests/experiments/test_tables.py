@@ -5,7 +5,7 @@ from scipy.stats import ttest_rel
 
 from toolkit import experiments
 from toolkit.experiments import error_table, paired_tests, published, side_by_side, stopping_table
-from toolkit.plots.experiments import plot_curves, plot_errors, plot_outputs, plot_stops
+from toolkit.plots.experiments import plot_errors, plot_outputs, plot_stops
 
 ERRORS = {
     "pcr_star": [1.0, 2.0, 3.0],
@@ -82,9 +82,6 @@ def test_plots_draw_what_they_are_given():
     assert ax.lines[1].get_ydata()[0] == 38.57
     assert list(plot_stops(RESULTS).lines[0].get_xdata()) == [1, 2, 5]
     assert len(plot_outputs(pd.DataFrame(np.eye(3)), pd.Series([1, 2, 3])).lines) == 4
-    ax = plot_curves({"$a^$": pd.Series([1, 10])}, log=True, mark=1)
-    ax.figure.canvas.draw()
-    assert ax.get_yscale() == "log"
 
 
 @pytest.mark.compiled

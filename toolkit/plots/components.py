@@ -57,7 +57,8 @@ def plot_sphericity(
         ax.plot(wrong["statistic"], "s-", color=RED, markersize=3, label="as misprinted")
         ax.axhline(0, color=BLACK, linewidth=0.5)
     ax.set_yscale("symlog", linthresh=10)
-    ax.legend(frameon=False)
+    ax.autoscale_view()
+    ax.legend(frameon=False, loc="upper right", fontsize="small")
     return ax
 
 
@@ -77,5 +78,5 @@ def plot_loadings(fit: PCA, ax: Axes | None = None, *, components: Iterable[int]
 
 def _by_component(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
     ax = axes(ax, xlabel, ylabel)
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     return ax

@@ -1,6 +1,7 @@
 """Figures of pools of models, and of the trials that blend them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,9 @@ from matplotlib.ticker import MaxNLocator
 
 from toolkit.experiments import error_table
 from toolkit.inputs import choice
-from toolkit.plots.style import BLACK, BLUE, COLOURS, GREY, MARKERS, axes, literal
+from toolkit.plots.style import BLUE, COLOURS, GREY, MARKERS, axes
 
-__all__ = ["plot_curves", "plot_errors", "plot_outputs", "plot_stops"]
+__all__ = ["plot_errors", "plot_outputs", "plot_stops"]
 
 
 def plot_outputs(outputs: pd.DataFrame, y: pd.Series, ax: Axes | None = None) -> Axes:
@@ -22,29 +23,6 @@ def plot_outputs(outputs: pd.DataFrame, y: pd.Series, ax: Axes | None = None) ->
     return ax
 
 
-def plot_curves(
-    curves: pd.DataFrame | Mapping[str, pd.Series],
-    ax: Axes | None = None,
-    *,
-    ylabel: str = "mean absolute error",
-    log: bool = False,
-    mark: int | None = None,
-) -> Axes:
-    """A line for each column, against a count such as the pool size; an upright one at `mark`."""
-    frame = pd.DataFrame(curves)
-    counted = {"n_components": "components kept", "models": "models in the pool"}
-    ax = axes(ax, counted.get(frame.index.name) or literal(frame.index.name or "count"), ylabel)
-    for turn, (name, curve) in enumerate(frame.items()):
-        ax.plot(curve.dropna(), markersize=4, label=literal(name), **_look(turn))
-    if mark is not None:
-        ax.axvline(mark, color=BLACK, linewidth=1)
-    if log:
-        ax.set_yscale("log")
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.legend(frameon=False)
-    return ax
-
-
 def plot_errors(
     results: pd.DataFrame,
     ax: Axes | None = None,
@@ -52,16 +30,18 @@ def plot_errors(
     methods: Iterable[str] = ("pcr_star", "bem", "pcr_p"),
     published: pd.DataFrame | None = None,
 ) -> Axes:
-    """The mean test error against the pool size; dashed, that of a `published` table."""
+    """The mean test error against the pool size; dotted, that of a `published` table."""
     table = error_table(results)
-    chosen = [choice(method, "methods", table.index) for method in methods]
-    ax = plot_curves(table.loc[chosen].T, ax, ylabel="mean absolute test error")
+    ax = axes(ax, "models in the pool", "mean absolute test error")
+    for method, colour, marker in zip(methods, cycle(COLOURS), cycle(MARKERS)):
+        choice(method, "methods", table.index)
+        ax.plot(table.loc[method], color=colour, marker=marker, label=method)
+        if published is not None:
+            ax.plot(published.loc[method], ":", color=colour, marker=marker, fillstyle="none")
     if published is not None:
-        for turn, method in enumerate(chosen):
-            ax.plot(published.loc[method], ":", markersize=4, fillstyle="none", **_look(turn))
-        ax.plot([], [], ":", color=GREY, label="published")
-        ax.legend(frameon=False)
+        ax.plot([], [], ":", color=GREY, label="as published")
     ax.set_xticks(table.columns)
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return ax
 
 
@@ -79,9 +59,5 @@ def plot_stops(results: pd.DataFrame, ax: Axes | None = None, *, models: int | N
     methods = stops["method"].unique()
     ax.set_yticks(range(len(methods)), list(methods))
     ax.set_ylim(len(methods) - 0.5, -0.5)
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     return ax
-
-
-def _look(turn: int) -> dict:
-    return {"color": COLOURS[turn % len(COLOURS)], "marker": MARKERS[turn % len(MARKERS)]}

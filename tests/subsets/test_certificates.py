@@ -11,8 +11,8 @@ from toolkit.subsets.problem import pose
 
 
 @pytest.mark.parametrize(("criterion", "kind"), CASES)
-def test_no_subset_of_a_family_goes_below_its_bound(criterion, kind, seeds=range(3)):
-    for seed in seeds:
+def test_no_subset_of_a_family_goes_below_its_bound(criterion, kind):
+    for seed in range(3):
         posed = problem(criterion, kind, seed)
         order = np.random.default_rng(seed).permutation(8).tolist()
         included, free = order[: seed % 3], order[seed % 3 : 8 - seed % 4]

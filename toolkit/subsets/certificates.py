@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from toolkit.kernels import space as forms
-from toolkit.kernels.space import DEPENDENT, Space
+from toolkit.kernels.space import DEPENDENT, VANISHED, Space
 from toolkit.subsets import criteria, factors
 
 ROUNDING = 4 * float(np.finfo(float).eps)
@@ -111,6 +111,7 @@ def _interlaced(
     now, last = (np.pad(_lengths(part), (0, q + counts.max())) for part in (left, beyond))
     floors = np.maximum(now[counts[:, None] + np.arange(q)], last[:q])
     values = np.clip(floors - 2 * turn[:, None], 0, 1) ** 2
+    values[values < VANISHED] = 0
     if form == forms.WILKS:
         return values.prod(axis=1)
     if form == forms.ROY:

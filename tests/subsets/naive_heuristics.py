@@ -1,0 +1,27 @@
+"""Slow twins of the heuristics: every candidate is scored from the criterion's definition."""
+
+from toolkit.subsets.criteria import loss
+
+
+def best(space, subsets):
+    return sorted((loss(space, subset), tuple(sorted(subset))) for subset in subsets)
+
+
+def forward(space, include, free, size):
+    """The candidates of the last step, best first."""
+    ranked = [(0, tuple(include))]
+    while len(chosen := ranked[0][1]) < size:
+        ranked = best(space, [(*chosen, j) for j in free if j not in chosen])
+    return ranked
+
+
+def backward(space, include, free, size):
+    ranked = [(0, (*include, *free))]
+    while len(kept := ranked[0][1]) > size:
+        ranked = best(space, [set(kept) - {j} for j in kept if j in free])
+    return ranked
+
+
+def swaps(space, subset, free):
+    outside = set(free) - set(subset)
+    return best(space, [{*subset, j} - {i} for i in subset if i in free for j in outside])

@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import os
+from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
@@ -73,6 +74,29 @@ def checksum(body: Any) -> str:
     """SHA-256 of the body as compact JSON with sorted keys, so that layout does not matter."""
     text = json.dumps(body, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()
+
+
+def check_version(kind: str, version: int, known: int) -> None:
+    """Refuse a body of a later format than the one that this release writes."""
+    if version > known:
+        raise ValueError(
+            f"it is a {kind} of format {version}, newer than this release's {known}. "
+            "Upgrade principal-toolkit."
+        )
+
+
+def plain_name(name: Any) -> Hashable:
+    """A column's name in the types that JSON gives back unchanged, with lists as tuples."""
+    if isinstance(name, list | tuple):
+        return tuple(map(plain_name, name))
+    if isinstance(name, np.generic) and name.dtype.kind in "biuf":
+        return name.item()
+    if name is None or isinstance(name, str | int | float):
+        return name
+    raise ValueError(
+        f"A column named {shown(name)} cannot be saved: names must be text, numbers or tuples of "
+        "them. Rename the columns, with rename(columns=str) for instance."
+    )
 
 
 def _as_path(path: Any) -> Path:

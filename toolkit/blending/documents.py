@@ -8,7 +8,7 @@ import numpy as np
 from toolkit.blending.methods import METHODS, Fit, Options, read_options
 from toolkit.blending.validation import Curve
 from toolkit.inputs import flag, number, whole
-from toolkit.inputs.messages import shown
+from toolkit.saving import check_version, plain_name
 
 if TYPE_CHECKING:
     from toolkit.blending.result import Blend
@@ -27,7 +27,7 @@ def to_body(fit: "Blend") -> dict[str, Any]:
             "std_error": fit.cv_std_error.to_numpy(),
         }
     return {
-        "models": [_name(model) for model in fit.weights.index.tolist()],
+        "models": [plain_name(model) for model in fit.weights.index.tolist()],
         "named": fit.named,
         "weights": fit.weights.to_numpy(),
         "intercept": fit.intercept,
@@ -42,13 +42,9 @@ def to_body(fit: "Blend") -> dict[str, Any]:
 
 def from_body(version: int, body: dict[str, Any]) -> tuple[Fit, Options, list[Hashable], bool, int]:
     """The checked parts of a blend."""
-    if version > VERSION:
-        raise ValueError(
-            f"it is a blend of format {version}, newer than this release's {VERSION}. "
-            "Upgrade principal-toolkit."
-        )
+    check_version("blend", version, VERSION)
     options = read_options(body["method"], body["rule"], body["loss"], True)
-    models = [_name(model) for model in body["models"]]
+    models = [plain_name(model) for model in body["models"]]
     weights = _numbers(body["weights"], "weights", len(models))
     if len(set(models)) < len(models) or not np.isfinite(weights).all():
         raise ValueError("its models must be distinct, and its weights finite.")
@@ -58,18 +54,6 @@ def from_body(version: int, body: dict[str, Any]) -> tuple[Fit, Options, list[Ha
     curve = None if body["cv"] is None else _curve(body["cv"], kind)
     named, n_rows = flag(body["named"], "named"), whole(body["n_rows"], "n_rows", 2)
     return Fit(weights, intercept, setting, curve), options, models, named, n_rows
-
-
-def _name(model: Any) -> Hashable:
-    """A model's name in the types that JSON gives back unchanged, with lists as tuples."""
-    if isinstance(model, list | tuple):
-        return tuple(map(_name, model))
-    if model is None or isinstance(model, str | int | float | np.integer):
-        return model
-    raise ValueError(
-        f"A model named {shown(model)} cannot be saved: names must be text, numbers or tuples of "
-        "them. Rename the columns, with rename(columns=str) for instance."
-    )
 
 
 def _setting(value: Any, kind: str) -> float:

@@ -3,11 +3,10 @@
 import math
 from collections.abc import Hashable
 from dataclasses import asdict, dataclass, fields
-from numbers import Real
 from typing import Any
 
 from toolkit.inputs import choice, flag, limits, number, whole
-from toolkit.inputs.messages import shown
+from toolkit.saving import check_version, plain_name
 from toolkit.subsets.criteria import CRITERIA
 from toolkit.subsets.nodes import Node
 from toolkit.subsets.regression import Regression
@@ -75,11 +74,7 @@ def to_body(record: Record) -> dict[str, Any]:
 
 def from_body(version: int, body: dict[str, Any]) -> Record:
     """Check every field: the open nodes and the kept subsets go on to kernels."""
-    if version > VERSION:
-        raise ValueError(
-            f"it is a search of format {version}, newer than this release's {VERSION}. "
-            "Upgrade principal-toolkit."
-        )
+    check_version("search", version, VERSION)
     question = _question(body["question"])
     if len(body["standings"]) != len(question.sizes):
         raise ValueError("it must have one standing for each size.")
@@ -171,15 +166,3 @@ def _node(saved: dict[str, Any], question: Question) -> Node:
     if question.method not in EXACT:
         raise ValueError("only an exact search has open work.")
     return Node(included, every[len(included) :], low, high)
-
-
-def plain_name(name: Any) -> Hashable:
-    """A column's name in the types that JSON gives back unchanged, with lists as tuples."""
-    if isinstance(name, list | tuple):
-        return tuple(map(plain_name, name))
-    if name is None or isinstance(name, str | Real):
-        return name
-    raise ValueError(
-        f"A column named {shown(name)} cannot be saved: names must be text, numbers or tuples of "
-        "them. Rename the columns, with rename(columns=str) for instance."
-    )

@@ -1,9 +1,12 @@
 """Imports flow one way: each part of the package uses only those below it."""
 
 import ast
+from importlib import import_module
 from pathlib import Path
 
 import pytest
+
+import toolkit
 
 PACKAGE = Path(__file__).parent.parent / "toolkit"
 LAYERS = [
@@ -52,5 +55,16 @@ def test_a_part_imports_only_what_lies_below_it(part):
 
 
 def test_every_part_has_its_layer():
-    parts = {file.relative_to(PACKAGE).parts[0].removesuffix(".py") for file in PACKAGE.rglob("*.py")}
+    parts = {
+        file.relative_to(PACKAGE).parts[0].removesuffix(".py") for file in PACKAGE.rglob("*.py")
+    }
     assert parts - {"__init__"} <= set(LEVEL)
+
+
+def test_type_checkers_see_every_lazy_name():
+    tree = ast.parse((PACKAGE / "__init__.py").read_text("utf-8"))
+    block = next(node for node in tree.body if isinstance(node, ast.If))
+    declared = {alias.asname: line.module for line in block.body for alias in line.names}
+    assert sorted({*declared, "estimators"}) == dir(toolkit)
+    for name, module in declared.items():
+        assert getattr(toolkit, name) is getattr(import_module(module), name)

@@ -5,7 +5,7 @@ the libraries that only blending needs.
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
 
@@ -30,17 +30,51 @@ _EXPORTS = {
 }
 _MODULES = ["datasets", "estimators", "experiments", "plots"]
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
-__all__ = sorted(_HOMES)
 
+if TYPE_CHECKING:  # the same names, for editors and type checkers; "as" marks each one public
+    from toolkit import datasets as datasets
+    from toolkit import experiments as experiments
+    from toolkit import plots as plots
+    from toolkit.blending import Blend as Blend
+    from toolkit.blending import blend as blend
+    from toolkit.blending import blend_batches as blend_batches
+    from toolkit.blending import compare_blends as compare_blends
+    from toolkit.components import PCA as PCA
+    from toolkit.components import n_components as n_components
+    from toolkit.components import pca as pca
+    from toolkit.inputs import drop_redundant as drop_redundant
+    from toolkit.inputs import nearest_correlation as nearest_correlation
+    from toolkit.inputs import redundant_columns as redundant_columns
+    from toolkit.loading import load as load
+    from toolkit.matrices import AllRegressions as AllRegressions
+    from toolkit.matrices import SubsetState as SubsetState
+    from toolkit.matrices import all_regressions as all_regressions
+    from toolkit.matrices import gcd as gcd
+    from toolkit.matrices import r1 as r1
+    from toolkit.matrices import rv as rv
+    from toolkit.matrices import sweep as sweep
+    from toolkit.matrices import unsweep as unsweep
+    from toolkit.subsets import Subset as Subset
+    from toolkit.subsets import SubsetSearch as SubsetSearch
+    from toolkit.subsets import best_subsets as best_subsets
+    from toolkit.subsets import score_subset as score_subset
+    from toolkit.subsets.tree import SearchTree as SearchTree
+    from toolkit.subsets.tree import search_tree as search_tree
+    from toolkit.subsets.validation import HeldOut as HeldOut
+    from toolkit.subsets.validation import Stability as Stability
+    from toolkit.subsets.validation import held_out_values as held_out_values
+    from toolkit.subsets.validation import subset_stability as subset_stability
+else:
+    __all__ = sorted(_HOMES)
 
-def __getattr__(name: str) -> Any:
-    if name in _MODULES:
-        return import_module(f"toolkit.{name}")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'toolkit' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"toolkit.{_HOMES[name]}"), name)
-    return globals()[name]
+    def __getattr__(name: str) -> Any:
+        if name in _MODULES:
+            return import_module(f"toolkit.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'toolkit' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"toolkit.{_HOMES[name]}"), name)
+        return globals()[name]
 
 
 def __dir__() -> list[str]:
-    return sorted([*__all__, *_MODULES])
+    return sorted([*_HOMES, *_MODULES])

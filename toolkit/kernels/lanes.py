@@ -8,18 +8,15 @@ own, never fused or reordered, so every processor gives the same bits. So do the
 below, which run when the JIT is off.
 """
 
-import operator
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import lower_builtin, models, register_model, type_callable
+
+from toolkit.kernels.vectors import Call, Vector
 
 WIDTH = 16
-_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 
 
 def load(array: np.ndarray, row: int) -> np.ndarray:
@@ -37,92 +34,25 @@ def clip(lanes: np.ndarray, low: float, high: float) -> np.ndarray:
     return np.clip(lanes, low, high)
 
 
-class _Lanes(types.Type):
-    """Numba's name for the value."""
-
-
-_LANES = _Lanes("float32x16")
-_ROWS = types.Array(types.float32, 2, "C")
-
-
-@register_model(_Lanes)
-class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: _Lanes) -> None:
-        super().__init__(manager, kind, _VECTOR)
-
-
-def _define(function: Callable, result: Any, *kinds: Any) -> Callable[[Callable], None]:
-    """Make the decorated code generator the meaning of `function` for arguments of those kinds."""
-
-    def typer(*given: Any) -> Any:
-        fits = (
-            isinstance(one, kind) if isinstance(kind, type) else one == kind
-            for one, kind in zip(given, kinds, strict=True)
-        )
-        return result if all(fits) else None
-
-    def register(generate: Callable) -> None:
-        # Numba reads the typer's signature, so it must name as many arguments as there are.
-        named: Any = (
-            (lambda a, b: typer(a, b)) if len(kinds) == 2 else lambda a, b, c: typer(a, b, c)
-        )
-        type_callable(function)(lambda context: named)
-        lower_builtin(function, *kinds)(generate)
-
-    return register
-
-
-def _pointer(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
-    array = context.make_array(_ROWS)(context, builder, values[0])
-    row = context.cast(builder, values[1], kinds[1], types.intp)
+def _row(call: Call, builder: Any) -> Any:
+    """A pointer to the row. Its length is known, which saves a multiplication by the stride."""
+    context, row = call.context, call.scalar(1, types.intp)
+    array = context.make_array(call.kinds[0])(context, builder, call.values[0])
     if context.enable_boundscheck:
         cgutils.do_boundscheck(context, builder, row, builder.extract_value(array.shape, 0))
-    return builder.gep(builder.bitcast(array.data, _VECTOR.as_pointer()), [row])
+    return builder.gep(
+        builder.bitcast(array.data, context.get_value_type(_TYPE).as_pointer()), [row]
+    )
 
 
-def _spread(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
-    """The arguments as lanes: a number is copied into each."""
-    spread = []
-    for kind, value in zip(kinds, values, strict=True):
-        if kind != _LANES:
-            number = context.cast(builder, value, kind, types.float32)
-            first = builder.insert_element(_VECTOR(None), number, cgutils.int32_t(0))
-            value = builder.shuffle_vector(
-                first, first, ir.VectorType(cgutils.int32_t, WIDTH)(None)
-            )
-        spread.append(value)
-    return spread
-
-
-@_define(load, _LANES, _ROWS, types.Integer)
-def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return builder.load(_pointer(context, builder, signature.args, values), align=4)
-
-
-@_define(store, types.none, _ROWS, types.Integer, _LANES)
-def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    builder.store(values[2], _pointer(context, builder, signature.args, values), align=4)
-    return context.get_dummy_value()
-
-
-@_define(clip, _LANES, _LANES, types.Number, types.Number)
-def _clip(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    lanes, low, high = _spread(context, builder, signature.args, values)
+def _clip(call: Call, builder: Any) -> Any:
+    lanes, low, high = map(call.lanes, range(3))
     lanes = builder.select(builder.fcmp_ordered("<", lanes, low), low, lanes)
     return builder.select(builder.fcmp_ordered(">", lanes, high), high, lanes)
 
 
-def _define_arithmetic(function: Callable, instruction: str) -> None:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        operands = _spread(context, builder, signature.args, values)
-        # Numba adds its fast-math flags only to instructions that have none. This one is harmless.
-        return getattr(builder, instruction)(*operands, flags=["nsz"])
-
-    for kinds in (_LANES, _LANES), (_LANES, types.Number), (types.Number, _LANES):
-        _define(function, _LANES, *kinds)(generate)
-
-
-_define_arithmetic(operator.add, "fadd")
-_define_arithmetic(operator.sub, "fsub")
-_define_arithmetic(operator.mul, "fmul")
-_define_arithmetic(operator.truediv, "fdiv")
+_TYPE = Vector(types.float32, WIDTH)
+_TYPE.teach_arithmetic(fast=False)
+_TYPE.teach(load, _TYPE, lambda call, b: b.load(_row(call, b), align=4))
+_TYPE.teach(store, types.none, lambda call, b: b.store(call.lanes(2), _row(call, b), align=4))
+_TYPE.teach(clip, _TYPE, _clip)

@@ -1,0 +1,77 @@
+# Needs only Python 3.11 or later. Each target installs what it uses into .venv.
+PYTHON ?= python3
+VENV ?= .venv
+JOBS ?= 2
+
+PY := $(VENV)/bin/python
+PYTEST = $(PY) -m pytest -q -o cache_dir=build/$@
+NOTEBOOKS := $(sort $(wildcard notebooks/*.ipynb))
+KERNELS := build/kernels.stamp
+# The longest first, since they run side by side.
+PASSES := test-unit test-bounds test-coverage test-notebooks test-types test-style
+
+.PHONY: help demo test lab notebooks bench bench-quick clean $(PASSES)
+.PRECIOUS: $(VENV)/%.stamp
+
+help: ## list the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
+
+demo: $(VENV)/demo.stamp $(KERNELS) ## execute the tour and print its answers
+	@$(PY) notebooks/execute.py notebooks/01-tour.ipynb
+
+lab: $(VENV)/lab.stamp $(KERNELS) ## open the notebooks in JupyterLab
+	$(PY) -m jupyterlab notebooks
+
+notebooks: $(VENV)/test.stamp $(KERNELS) ## refresh the outputs that the notebooks store
+	$(PY) notebooks/execute.py --store $(NOTEBOOKS)
+
+bench: $(VENV)/demo.stamp $(KERNELS) ## time the exact search and check every optimum
+	$(PY) -m benchmarks.search
+
+bench-quick: $(VENV)/demo.stamp $(KERNELS) ## the same, on the short cases
+	$(PY) -m benchmarks.search --quick
+
+test: $(VENV)/test.stamp $(KERNELS) ## run all of the following
+	@$(MAKE) --no-print-directory --keep-going --jobs=$(JOBS) \
+		$(if $(filter output-sync,$(.FEATURES)),--output-sync) $(PASSES)
+
+$(PASSES): $(VENV)/test.stamp $(KERNELS)
+$(PASSES): export TOOLKIT_QUIET = 1
+$(PASSES): export OPENBLAS_NUM_THREADS = 1
+
+test-unit: ## the tests, and the examples in the manual and the docstrings
+	$(PYTEST) --doctest-modules tests toolkit
+
+test-bounds: ## the tests with Numba's bounds checks on
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(CURDIR)/build/checked-kernels $(PYTEST) -m "not processes"
+
+test-coverage: ## the quick tests with the JIT off, so that coverage sees the kernels
+	NUMBA_DISABLE_JIT=1 $(PYTEST) -m "not compiled and not processes" --cov
+
+test-notebooks: ## every notebook against its stored outputs
+	$(PYTEST) --nbval --nbval-sanitize-with notebooks/sanitize.cfg $(NOTEBOOKS)
+
+test-types: ## mypy
+	$(PY) -m mypy
+
+test-style: ## ruff, on the notebooks too
+	$(PY) -m ruff check
+	$(PY) -m ruff format --check
+
+clean: ## remove .venv and the compiled kernels
+	rm -rf .venv build
+	find toolkit -name '*.nb[ic]' -delete
+
+$(PY):
+	$(PYTHON) -m venv $(VENV)
+
+# One stamp for each extra of pyproject.toml.
+$(VENV)/%.stamp: pyproject.toml | $(PY)
+	$(PY) -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	@touch $@
+
+# Numba's cache notices an edit to a kernel's own file, but not to a file that the kernel calls.
+$(KERNELS): $(wildcard toolkit/kernels/*.py)
+	@find toolkit -name '*.nb[ic]' -delete
+	@rm -rf build/checked-kernels
+	@mkdir -p build && touch $@

@@ -43,3 +43,9 @@ def test_dropping_joins_the_tables():
 def test_refusals(missing, data, message):
     with pytest.raises(ValueError, match=message):
         complete_rows(missing, data=read_table(data))
+
+
+def test_values_whose_squares_vanish_are_refused():
+    with pytest.raises(ValueError, match="3e-200.*rescale"):
+        complete_rows("raise", data=read_table([[1e-200, 0], [0, -3e-200], [0, 0]]))
+    assert complete_rows("raise", data=read_table(np.zeros((3, 2)))) is None

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from toolkit import Subset
 from toolkit.inputs import positions, read_table
 
 
@@ -65,3 +66,16 @@ def test_refusals(selection, message):
 def test_an_array_has_no_names():
     with pytest.raises(ValueError, match="no names"):
         positions("a", read_table([[1, 2]]), "include")
+
+
+def test_an_accent_matches_in_either_spelling():
+    table = read_table(pd.DataFrame({"x": [1.5, 2], "dure\u0301e": [3, 1]}))
+    assert positions("dur\u00e9e", table, "include") == (1,)
+
+
+@pytest.mark.parametrize("names", [["a", "b"], [850, 852]])
+def test_a_found_subset_goes_by_its_names(names):
+    frame = pd.DataFrame([[1.5, 2], [3, 1], [0, 4]], columns=names)
+    subset = Subset((0,), (names[0],), 0.5, 0.5, True)
+    assert positions(subset, read_table(frame[names[::-1]]), "subset") == (1,)
+    assert positions(subset, read_table(frame.to_numpy()), "subset") == (0,)

@@ -151,3 +151,18 @@ print(table.values.tolist(), classes.values.tolist())
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout == "[[1.0, 1.0], [nan, 0.0], [3.0, nan]] [[0.0], [1.0], [0.0]]\n", done
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ((pd.DataFrame(np.eye(3)), None), r"tuple that holds a table.*\(frame, target\)"),
+        ([{"a": 1}, {"a": 2}], r"pandas.DataFrame\(data\)"),
+        ({"a": pd.Series([1, 2])}, r"not a dict\. Make a frame"),
+        ([[1], [0.5, 1], [0.2, 0.3, 1]], "one triangle only"),
+        ([1, 2, 3], "for one row"),
+    ],
+)
+def test_things_that_are_nearly_a_table(data, message):
+    with pytest.raises(ValueError, match=message):
+        read_table(data)

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
-from toolkit.inputs import read_table, read_target
+from toolkit.inputs import complete_rows, read_table, read_target, read_with_target
 
 FRAME = pd.DataFrame({"x": [3.0, 1, 4, 1, 5]}, index=list("abcde"))
 TABLE, ARRAY = read_table(FRAME), read_table(FRAME.to_numpy())
@@ -47,7 +47,7 @@ def test_class_labels_become_indicators(holder):
 def test_booleans_are_classes_and_integers_are_numbers():
     assert read_target([True, False] * 2 + [True], ARRAY, labels=True).columns == (False,)
     assert read_target([0, 1, 2, 1, 0], ARRAY, labels=True).values.shape == (5, 1)
-    assert read_target(FRAME.assign(z=Y), TABLE, labels=True).columns == ("x", "z")
+    assert read_target(FRAME.assign(z=Y), ARRAY, labels=True).columns == ("x", "z")
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,8 @@ def test_booleans_are_classes_and_integers_are_numbers():
         ([1, 2], False, "2 rows.*has 5"),
         (Y.reset_index(drop=True), False, "index.*lacks 'a'.*to_numpy"),
         (Y.set_axis(list("aabcd")), False, "repeated labels"),
-        (LABELS, False, "not numeric.*'u'"),
+        (LABELS, False, "not numeric.*'u'.*not labels"),
+        ([1], False, "transpose"),
         (["u"] * 5, True, "two classes"),
         (["1,5", "2,5", "3,5", "4,5", "5,5"], True, "'1,5'.*decimal comma"),
         (["1,5", "2,5", "1,5", "1,5", "2,5"], True, "'1,5'.*decimal comma"),
@@ -68,3 +69,31 @@ def test_booleans_are_classes_and_integers_are_numbers():
 def test_refusals(target, labels, message):
     with pytest.raises(ValueError, match=message):
         read_target(target, TABLE, labels=labels)
+
+
+def test_a_target_left_in_its_table_warns():
+    with pytest.warns(UserWarning, match="'x' is both y and a predictor"):
+        read_target(FRAME.x[::-1], TABLE)
+    assert read_target(FRAME.x + 1, TABLE).columns == ("x",)
+
+
+def test_classes_that_differ_by_a_space_warn():
+    with pytest.warns(UserWarning, match="'u', 'u '"):
+        read_target(["u", "v", "u ", "v", "u"], TABLE, labels=True)
+
+
+def test_a_gap_in_labels_counts_once():
+    with pytest.raises(ValueError, match=r"y has missing values \(NaN\): 1 value; the first"):
+        complete_rows("raise", y=read_target(LABELS, TABLE, labels=True))
+
+
+@pytest.mark.parametrize("holder", [pd.DataFrame, pl.DataFrame])
+def test_a_target_may_name_columns_of_its_table(holder):
+    frame = holder({"x": FRAME.x.tolist(), "kind": LABELS, "z": Y.tolist()})
+    table, target = read_with_target(frame, "kind")
+    assert (table.columns, target.columns, target.taken) == (("x", "kind", "z"), ("v", "w"), (1,))
+    assert_array_equal(table.values.T, [FRAME.x, [0, 1, np.nan, 2, 0], Y])
+    for names, taken in ("z", (1,)), (0, (0,)), (["z", "x"], (1, 0)):
+        table, target = read_with_target(frame[["x", "z"]], names)
+        assert target.taken == taken
+        assert_array_equal(target.values, table.values[:, taken])

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from tests.matrices import naive
-from toolkit import all_regressions
+from toolkit import all_regressions, datasets
 
 
 def problem(p, seed=0):
@@ -52,3 +52,10 @@ def test_refusals():
         all_regressions(x, x)
     with pytest.raises(ValueError, match="from 0 to 3"):
         all_regressions(x, y).best(4)
+
+
+def test_the_target_may_be_named():
+    swiss = datasets.load("swiss")[0]
+    named = all_regressions(swiss, "Catholic")
+    apart = all_regressions(swiss.drop(columns="Catholic"), swiss.Catholic)
+    assert (named.columns, named.rss.tolist()) == (apart.columns, apart.rss.tolist())

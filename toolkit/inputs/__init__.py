@@ -13,7 +13,7 @@ from toolkit.inputs.names import positions
 from toolkit.inputs.reading import read_columns, read_table
 from toolkit.inputs.repairs import drop_redundant, nearest_correlation, redundant_columns
 from toolkit.inputs.table import Table
-from toolkit.inputs.target import read_target
+from toolkit.inputs.target import read_target, read_with_target
 
 __all__ = [
     "Table",
@@ -30,6 +30,7 @@ __all__ = [
     "read_matrix",
     "read_table",
     "read_target",
+    "read_with_target",
     "redundant_columns",
     "warn",
     "whole",

@@ -100,6 +100,8 @@ def _cause(label: Hashable, cells: list[Any], odd: list[int], every: bool, width
             return cause
     if width == 1 and (line := separator_cause(cell) or separator_cause(label)):
         return line
+    if width == 1 and len(odd) == sum(cell is not np.nan for cell in cells):
+        return "Numbers are needed here, not labels: pandas.get_dummies codes classes as 0 and 1."
     return _layout_cause(label, cells, odd, every)
 
 

@@ -60,10 +60,12 @@ def convert(data: Any, name: str, check_width: WidthCheck, *, vector: bool) -> T
     if vector and array.ndim == 1:
         array = array[:, None]
     if array.ndim != 2:
-        hint = " For one column, pass x.reshape(-1, 1) or a frame." if array.ndim == 1 else ""
+        hint = " For one column pass a frame or x.reshape(-1, 1); for one row, x.reshape(1, -1)."
+        if array.size and isinstance(array.flat[0], dict):
+            hint = " " + _WAYS_OUT["keys"].format(name=name)
         raise ValueError(
             f"{name} must have two dimensions, rows and columns, but its shape is "
-            f"{array.shape}.{hint}"
+            f"{array.shape}.{hint if array.ndim == 1 else ''}"
         )
     check_width(array.shape[1], name)
     return _from_array(array, name)
@@ -93,13 +95,19 @@ def _from_sequence(rows: Sequence[Any], name: str) -> np.ndarray:
     try:
         array = np.asarray(rows)
     except ValueError:
+        if getattr(rows[0], "ndim", 1) == 2:
+            raise ValueError(
+                f"{name} is a {type(rows).__name__} that holds a table. Pass the table alone; "
+                "toolkit.datasets.load gives a pair, (frame, target)."
+            ) from None
         lengths = [len(row) if hasattr(row, "__len__") else 1 for row in rows]
         odd = next((i for i, length in enumerate(lengths) if length != lengths[0]), None)
         if odd is None:
             raise ValueError(f"{name} must hold one number in each cell.") from None
+        triangle = len(rows) > 2 and sorted(lengths) == list(range(1, len(rows) + 1))
         raise ValueError(
             f"The rows of {name} differ in length: row 0 has {lengths[0]} values and row {odd} "
-            f"has {lengths[odd]}."
+            f"has {lengths[odd]}." + " It holds one triangle only: fill in the other." * triangle
         ) from None
     # One text cell makes NumPy turn all cells into text, which would hide the culprit.
     return np.array(rows, dtype=object) if array.dtype.kind in "US" else array

@@ -42,6 +42,11 @@ def _is_clean(table: Table, name: str) -> bool:
             squares = flat @ flat
         else:
             squares = np.einsum("ij,ij->", values, values)
+    if squares < MAX_MAGNITUDE**-2 and values.any():
+        raise ValueError(
+            f"The largest value of {name} is {np.abs(values).max():g} in size, so small that "
+            f"squares vanish. The limit is {1 / MAX_MAGNITUDE:g}: rescale it."
+        )
     if squares <= MAX_MAGNITUDE**2:
         return True
     finite = np.isfinite(values)
@@ -58,7 +63,7 @@ def _is_clean(table: Table, name: str) -> bool:
 
 def _by_column(table: Table) -> str:
     counts = np.count_nonzero(~np.isfinite(table.values), axis=0)
-    if len(counts) == 1 and not table.named:
+    if table.classes or (len(counts) == 1 and not table.named):
         return counted(counts[0], "value")
     return joined(
         [f"{counts[j]:,} in column {shown(table.columns[j])}" for j in np.flatnonzero(counts)]
@@ -73,7 +78,7 @@ def _describe(table: Table, name: str) -> str:
         f"{name} has {' and '.join(kind for kind, found in kinds.items() if found)}: "
         f"{_by_column(table)}; the first is in {first}."
     )
-    if len(table.columns) == 1:
+    if table.classes or len(table.columns) == 1:
         return text
     if empty_rows := np.count_nonzero(gaps.all(axis=1)):
         text += f" Wholly empty, like the empty rows of a sheet: {counted(int(empty_rows), 'row')}."

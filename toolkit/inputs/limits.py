@@ -16,7 +16,8 @@ MAX_FILE_BYTES = 256 * 2**20
 """Size of a saved file."""
 
 MAX_MAGNITUDE = 1e150
-"""Size of a number in a table: beyond it, sums of squares overflow."""
+"""Size of a number in a table: beyond it sums of squares overflow, and below its inverse they
+vanish."""
 
 
 def check_columns(count: int, name: str) -> None:

@@ -16,7 +16,8 @@ def shown(value: object) -> str:
     """A value as a user would type it, cut short if it is long."""
     if isinstance(value, np.number | np.str_ | np.bool_) and not isinstance(value, np.timedelta64):
         value = value.item()
-    return _SHORT.repr(value)
+    text = _SHORT.repr(value)
+    return f"a {type(value).__name__}" if "\n" in text else text
 
 
 def joined(parts: list[str], most: int = 8) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -14,10 +15,12 @@ def positions(selection: Any, table: Table, name: str) -> tuple[int, ...]:
     """The positions of one column or several, in the order given. Repeats are refused.
 
     An integer is always a position, counted from 0, and anything else is a name. A column whose
-    name is an integer is named by its text: "850".
+    name is an integer is named by its text: "850". A `Subset` stands for its columns.
     """
     if selection is None:
         return ()
+    if hasattr(selection, "proven") and hasattr(selection, "indices"):
+        selection = _members(selection, table)
     single = isinstance(selection, str | bytes) or not isinstance(selection, Iterable)
     items = [selection] if single else _items(selection, table)
     if not items:
@@ -35,6 +38,13 @@ def positions(selection: Any, table: Table, name: str) -> tuple[int, ...]:
             f"{shown(table.columns[j])}. For the column named {j}, write '{j}'."
         )
     return tuple(found)
+
+
+def _members(subset: Any, table: Table) -> list[Any]:
+    """A found subset goes by its names, since this table may have its columns in another order."""
+    if not table.named or subset.columns == subset.indices:
+        return list(subset.indices)
+    return [str(label) if is_whole(label) else label for label in subset.columns]
 
 
 def _items(selection: Any, table: Table) -> list[Any]:
@@ -62,9 +72,9 @@ def _position(item: Any, places: dict[Hashable, int], table: Table, name: str) -
     try:
         return places[item]
     except (KeyError, TypeError):
-        by_text = {str(label): j for label, j in places.items()}
-    if isinstance(item, str) and item in by_text:
-        return by_text[item]
+        by_text = {normalize("NFC", str(label)): j for label, j in places.items()}
+    if isinstance(item, str) and normalize("NFC", item) in by_text:  # "é" has two spellings
+        return by_text[normalize("NFC", item)]
     raise ValueError(
         f"{name} has {shown(item)}, which is not a column."
         + (suggestion(item, places) or f" The columns are {listing(places)}.")

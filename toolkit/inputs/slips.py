@@ -12,14 +12,17 @@ from toolkit.inputs.table import Table
 # In a shorter table, 1, 2, 3, ... may well be data.
 _FEWEST_ROWS = 8
 _SAVED_INDEX = ("Unnamed: 0", "")
-_COUNTER = re.compile(r"(?i)(.*[ _.])?(id|index)|rows?(names?)?|no\.?|nr\.?|#|obs|case|level_0")
+_COUNTER = re.compile(
+    r"(?i)(.*[ _.])?id|(?-i:.*[a-z]I[dD])|index|row(s|.?(names?|index|nr))?|n[or]\.?|#|obs|case"
+    r"|level_0"
+)
 
 
 def check_slips(table: Table, name: str) -> None:
     """Refuse what is surely a slip, and warn of what probably is."""
     _check_split(table, name)
     _check_square(table, name)
-    _check_counters(table, name)
+    check_counters(table, name)
     _check_header(table, name)
     _check_total(table, name)
 
@@ -48,19 +51,22 @@ def _check_square(table: Table, name: str) -> None:
         warn(f"{name} is symmetric, like a covariance matrix, but {way_out}")
 
 
-def _check_counters(table: Table, name: str) -> None:
-    values, first = table.values, table.columns[0]
-    found: set[int] = set()
-    if len(values) >= _FEWEST_ROWS:
-        for j in np.flatnonzero(values[-1] == values[0] + (len(values) - 1)):
-            if values[0, j] in (0, 1) and (values[1:, j] == values[:-1, j] + 1).all():
-                found.add(int(j))
+def check_counters(table: Table, name: str) -> None:
+    """Warn of columns that only number the rows."""
+    values, found = table.values, set[int]()
+    long = len(values) >= _FEWEST_ROWS
+    for j in np.flatnonzero(long & (values[-1] == values[0] + (len(values) - 1))):
+        column = values[:, j]
+        years = 1500 <= column[0] <= column[-1] <= 2300
+        if column[0].is_integer() and not years and (np.diff(column) == 1).all():
+            found.add(int(j))
     # Rows may since have been filtered or shuffled, so a telling name needs less evidence.
-    if isinstance(first, str) and (first in _SAVED_INDEX or _COUNTER.fullmatch(first)):
-        column = values[np.isfinite(values[:, 0]), 0]
-        distinct = len(column) > 2 and len(np.unique(column)) == len(column)
-        if (column % 1 == 0).all() and (distinct or first in _SAVED_INDEX and len(column)):
-            found.add(0)
+    for k, label in enumerate(table.columns[: None if long and table.named else 1]):
+        if isinstance(label, str) and (label in _SAVED_INDEX or _COUNTER.fullmatch(label)):
+            column = values[np.isfinite(values[:, k]), k]
+            distinct = len(column) > 2 and len(np.unique(column)) == len(column)
+            if (column % 1 == 0).all() and (distinct or label in _SAVED_INDEX and len(column)):
+                found.add(k)
     if found:
         warn(
             f"Column {listing(table.columns[j] for j in sorted(found))} of {name} only numbers "

@@ -1,40 +1,103 @@
 """Reading what is to be predicted, and pairing its rows with a table's."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from toolkit.inputs.arguments import is_whole
 from toolkit.inputs.conversion import NUMERIC_KINDS, as_array, is_a, is_gap
 from toolkit.inputs.limits import MAX_SQUARE
-from toolkit.inputs.messages import counted, listing, shown
-from toolkit.inputs.reading import read_columns
+from toolkit.inputs.messages import counted, listing, shown, warn
+from toolkit.inputs.names import positions
+from toolkit.inputs.reading import read_columns, read_table
 from toolkit.inputs.table import Table
+
+
+def read_with_target(data: Any, target: Any, labels: bool = True) -> tuple[Table, Table | None]:
+    """A table and its target: None, values as for `read_target`, or columns of the table itself.
+
+    Such columns stay in the table, so that positions count as the caller's do, and the target's
+    `taken` says where. A named column of class labels stays as class numbers.
+    """
+    if labels and isinstance(target, str) and (both := _take_classes(data, target)):
+        return both
+    table = read_table(data)
+    if target is None:
+        return table, None
+    if _names_columns(target, table):
+        taken = positions(target, table, "target")
+        columns = tuple(table.columns[j] for j in taken)
+        return table, replace(table, values=table.values[:, taken], columns=columns, taken=taken)
+    return table, read_target(target, table, "target", labels)
 
 
 def read_target(target: Any, table: Table, name: str = "y", labels: bool = False) -> Table:
     """One or more numeric columns, in the row order of `table`.
 
-    Rows are paired by label when both sides have a pandas index, and otherwise by position. With
-    `labels`, one column of text, categories or booleans becomes indicator columns, one for each
-    class but the first to appear. Integers are numbers, not classes.
+    With `labels`, one column of text, categories or booleans becomes indicator columns, one for
+    each class but the first to appear. Integers are numbers, not classes.
     """
-    cells = _class_labels(target, name) if labels and not isinstance(target, Table) else None
-    if cells is None:
-        read = read_columns(target, name)
-    else:
+    if isinstance(target, Table):
+        return paired(target, table, name)
+    cells = _class_labels(target, name) if labels else None
+    if cells is not None:
         index = target.index if is_a(target, "pandas", "Series", "DataFrame") else None
-        read = _indicators(cells, index, name)
-    if len(read.values) != len(table.values):
+        return paired(_indicators(cells, index, name), table, name)
+    read = paired(read_columns(target, name), table, name)
+    _check_leak(read, table, name)
+    return read
+
+
+def paired(other: Table, table: Table, name: str) -> Table:
+    """`other` in the row order of `table`: by label if both have an index, else by position."""
+    if len(other.values) != len(table.values):
+        turned = len(other.values) == len(table.columns)
         raise ValueError(
-            f"{name} has {counted(len(read.values), 'row')}, but the table that it goes with "
+            f"{name} has {counted(len(other.values), 'row')}, but the table that it goes with "
             f"has {len(table.values):,}."
+            + " If that table has a column for each observation, transpose it."
+            * turned
         )
-    if read.index is None or table.index is None or read.index.equals(table.index):
-        index = read.index if table.index is None else table.index
-        return Table(read.values, read.columns, read.named, index)
-    order = _row_order(read.index, table.index, name)
-    return Table(read.values[order], read.columns, read.named, table.index)
+    if other.index is None or table.index is None or other.index.equals(table.index):
+        return other if table.index is None else replace(other, index=table.index)
+    order = _row_order(other.index, table.index, name)
+    return replace(other, values=other.values[order], index=table.index)
+
+
+def _names_columns(target: Any, table: Table) -> bool:
+    """A list of names is told from a list of class labels by its length."""
+    if isinstance(target, list | tuple) and 0 < len(target) < len(table.values):
+        return isinstance(target[0], str) and target[0] in table.columns
+    return isinstance(target, str) or is_whole(target)
+
+
+def _check_leak(target: Table, table: Table, name: str) -> None:
+    """A column that was passed as the target and left in the table predicts itself."""
+    if not (target.named and table.named):
+        return
+    for label, values in zip(target.columns, target.values.T, strict=True):
+        if isinstance(label, str) and label in table.columns:
+            column = table.values[:, table.columns.index(label)]
+            if np.array_equal(column, values, equal_nan=True):
+                warn(
+                    f"Column {shown(label)} is both {name} and a predictor. Drop it from the table."
+                )
+                return
+
+
+def _take_classes(data: Any, label: str) -> tuple[Table, Table] | None:
+    """The table and the target, if that column of a frame holds class labels."""
+    pandas = is_a(data, "pandas", "DataFrame")
+    if not (pandas or is_a(data, "polars", "DataFrame")) or list(data.columns).count(label) != 1:
+        return None
+    if (cells := _class_labels(data[label], "target")) is None:
+        return None
+    rest = read_table(data.drop(columns=label) if pandas else data.drop(label))
+    target, j = _indicators(cells, rest.index, "target"), list(data.columns).index(label)
+    values = np.insert(rest.values, j, target.values @ np.arange(1, len(target.columns) + 1), 1)
+    return replace(rest, values=values, columns=tuple(data.columns)), replace(target, taken=(j,))
 
 
 def _row_order(own: Any, wanted: Any, name: str) -> np.ndarray:
@@ -88,6 +151,10 @@ def _indicators(cells: list[Any], index: Any, name: str) -> Table:
             f"{name} has {len(classes):,} classes in {len(cells):,} rows, such as "
             f"{shown(next(iter(classes)))}. It looks like an identifier, not like class labels."
         )
+    spellings: dict[str, Any] = {}
+    for label in classes:
+        if (twin := spellings.setdefault(str(label).strip(), label)) != label:
+            warn(f"{name} has the classes {listing([twin, label])}, which differ only by spaces.")
     values = (codes[:, None] == np.arange(1, len(classes))).astype(np.float64)
     values[codes < 0] = np.nan
-    return Table(values, tuple(classes)[1:], True, index)
+    return Table(values, tuple(classes)[1:], True, index, classes=True)

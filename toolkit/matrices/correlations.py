@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from toolkit.inputs import complete_rows, flag, read_columns, read_target
+from toolkit.inputs import complete_rows, flag, read_columns
+from toolkit.inputs.slips import check_counters
+from toolkit.inputs.target import paired
 
 
 def r1(a: Any, b: Any, *, center: bool = True, missing: str = "raise") -> float:
@@ -56,8 +58,11 @@ def _prepared(a: Any, b: Any, center: bool, missing: str) -> list[np.ndarray]:
     """Both tables on their complete rows, centred, with a largest entry of 1."""
     center = flag(center, "center")
     first = read_columns(a, "a")
-    second = read_target(b, first, "b")
+    second = paired(read_columns(b, "b"), first, "b")
     rows = complete_rows(missing, a=first, b=second)
+    for name, table in ("a", first), ("b", second):
+        if len(table.columns) > 1:  # a lone 1, 2, 3, ... is a trend to correlate with
+            check_counters(table, name)
     sides = {"a": first.values, "b": second.values}
     if first.named and second.named and set(first.columns) == set(second.columns):
         places = {label: j for j, label in enumerate(second.columns)}

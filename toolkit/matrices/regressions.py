@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from toolkit.inputs import complete_rows, read_table, read_target, whole
+from toolkit.inputs import complete_rows, read_with_target, whole
 from toolkit.kernels.furnival import enumerate_regressions
 
 if TYPE_CHECKING:
@@ -100,7 +100,7 @@ class AllRegressions:
 
 
 def all_regressions(data: Any, target: Any, *, missing: str = "raise") -> AllRegressions:
-    """Regress `target` on every subset of the columns of `data`, with an intercept.
+    """Regress `target`, values or a column's name, on every subset of columns, with an intercept.
 
     Furnival's order of sweeps takes about six operations a regression, whatever the number of
     predictors. It works on cross-products: for nearly collinear predictors, or more than 25, use
@@ -110,25 +110,26 @@ def all_regressions(data: Any, target: Any, *, missing: str = "raise") -> AllReg
     >>> fits.r2.round(6).tolist(), fits.operations, fits.formula
     ([0.0, 0.8, 0.2, 1.0], 9, 9)
     """
-    table = read_table(data)
-    p = len(table.columns)
+    table, response = read_with_target(data, target, labels=False)
+    if response is None or len(response.columns) != 1:
+        raise ValueError("target must be one column: its values, or its name in data.")
+    kept = [j for j in range(len(table.columns)) if j not in response.taken]
+    p = len(kept)
     if p > MAX_PREDICTORS:
         raise ValueError(
             f"data has {p:,} columns, and all_regressions keeps 2^p results, so its limit is "
             f'{MAX_PREDICTORS}. best_subsets(data, target=target, criterion="r2") goes further.'
         )
-    response = read_target(target, table, "target")
-    if len(response.columns) != 1:
-        raise ValueError(f"target must be one column, but has {len(response.columns)}.")
-    rows = complete_rows(missing, data=table, target=response)
-    values = np.hstack([response.values, table.values])
+    rows = complete_rows(missing, data=table, target=None if response.taken else response)
+    values = np.hstack([response.values, table.values[:, kept]])
     corners = np.zeros((p + 1, p + 1, p + 1))
     corners[p], total = _correlations(values if rows is None else values[rows])
     residuals, sweeps = np.empty(2**p), np.zeros(p, dtype=np.int64)
     operations = enumerate_regressions(corners, residuals, sweeps, _VANISHED)
     residuals *= total
     residuals.flags.writeable = False
-    return AllRegressions(table.columns, residuals, tuple(sweeps.tolist()), int(operations))
+    columns = tuple(table.columns[j] for j in kept)
+    return AllRegressions(columns, residuals, tuple(sweeps.tolist()), int(operations))
 
 
 def _correlations(values: np.ndarray) -> tuple[np.ndarray, float]:

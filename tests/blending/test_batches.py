@@ -141,12 +141,15 @@ def test_partitions_are_reduced_where_they_lie():
 
     whole, grouped = toolkit.blend(FRAME, Y), toolkit.blend(FRAME, Y, folds=SITES)
     loopback = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with LocalCluster(n_workers=2, **loopback) as cluster, Client(cluster) as client:
+    with (
+        LocalCluster(n_workers=2, **loopback) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
         executor = client.get_executor()
         lazy = dd.from_pandas(WIDE.drop(columns="w"), npartitions=7)
         fit = toolkit.blend_batches(lazy, target="y", folds="site", executor=executor)
         assert_same(fit, grouped)
-        held = lazy.drop(columns="site").persist()
+        held = client.persist(lazy.drop(columns="site"))
         assert_same(toolkit.blend_batches(held, target="y", executor=executor), whole)
         assert_same(toolkit.blend_batches(pieces(FRAME), executor=executor), whole)
 

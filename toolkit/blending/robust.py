@@ -16,16 +16,19 @@ AVERAGED = 4  # the best penalty and the next three above it: too much costs les
 
 
 def fit_robust(sample: Sample, folds: Folds, centre: bool, loss: str) -> tuple[Path, Curve]:
-    """The blend, as a path of one candidate, and the curve of the last pass."""
+    """The blend, as a path of one candidate, and the curve of the last pass.
+
+    The squared loss chooses under Huber's weights. The curve is always under the caller's, so that
+    it can be set beside that of another method.
+    """
     weights = sample.weights
     for remaining in range(PASSES, -1, -1):
         found = held_out(replace(sample, weights=weights), folds, centre)
-        curve = found.curve(weights if loss == "squared" else sample.weights, loss)
-        best = curve.best()
+        best = found.curve(weights if loss == "squared" else sample.weights, loss).best()
         if remaining:
             weights = sample.weights * _huber_weights(sample, found, best)
     near = slice(max(best + 1 - AVERAGED, 0), best + 1)
-    path = found.path
+    path, curve = found.path, found.curve(sample.weights, loss)
     average = path.weights[:, near].mean(axis=1, keepdims=True)
     return Path(path.settings[[best]], average, path.intercepts[near].mean(keepdims=True)), curve
 

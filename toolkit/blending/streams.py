@@ -59,17 +59,19 @@ def _sent(pieces: Iterable[Any], recipe: Recipe, executor: Executor) -> Iterator
 def _where_they_lie(pieces: Iterable[Any], recipe: Recipe, executor: Executor) -> Iterator[Tally]:
     """Only counts and tallies leave the workers. Dealing folds needs the counts first."""
     from dask.delayed import delayed
-    from distributed import get_client
 
     for name in filter(recipe.by_row, ("folds", "sample_weight")):
         raise ValueError(f"With pieces on a cluster, {name} must name one of their columns.")
-    client, numbered, kept = get_client(), enumerate(pieces), 0
+    # The executor's own client need not be Dask's default one, and has no public name.
+    client, numbered, kept = executor._client, enumerate(pieces), 0  # type: ignore[attr-defined]
     width = PIECES_PER_THREAD * max(sum(client.nthreads().values()), 1)
     while window := list(islice(numbered, width)):
         futures = client.compute([delayed(raw) for _, raw in window])
         held = list(zip(futures, (number for number, _ in window), strict=True))
-        counts = [executor.submit(recipe.count_remote, *piece) for piece in held]
-        *starts, kept = accumulate((count.result() for count in counts), initial=kept)
+        starts = [0] * len(held)
+        if isinstance(recipe.folds, int):
+            counts = [executor.submit(recipe.count_remote, *piece) for piece in held]
+            *starts, kept = accumulate((count.result() for count in counts), initial=kept)
         pairs = zip(held, starts, strict=True)
         jobs = [executor.submit(recipe.tally_remote, *piece, start) for piece, start in pairs]
         yield from (job.result() for job in jobs)

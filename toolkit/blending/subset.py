@@ -8,7 +8,7 @@ from toolkit.blending.factors import Factor, decompose
 from toolkit.blending.path import Path
 
 LARGEST_SIZE = 10
-MOST_SUBSETS = 10**7
+MOST_SUBSETS = 10**8
 
 
 def subset_sizes(total: Factor, asked: tuple[int, ...] | None) -> tuple[int, ...]:

@@ -25,3 +25,14 @@ def backward(space, include, free, size):
 def swaps(space, subset, free):
     outside = set(free) - set(subset)
     return best(space, [{*subset, j} - {i} for i in subset if i in free for j in outside])
+
+
+def descent(space, start, free):
+    """Each member in turn gives way to its best replacement, until a whole round changes none."""
+    queue, quiet = list(start), 0
+    while quiet < len(queue):
+        held = queue.pop(0)
+        chosen = min(set(free) - set(queue), key=lambda j: loss(space, [*queue, j]))
+        queue.append(chosen)
+        quiet = quiet + 1 if chosen == held else 1
+    return sorted(queue)

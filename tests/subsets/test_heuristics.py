@@ -48,8 +48,8 @@ def test_stepwise_methods_equal_their_twins(criterion, kind, method, options):
 @pytest.mark.parametrize(("criterion", "kind"), CASES)
 def test_random_methods_find_the_best_of_a_small_problem(criterion, kind, method):
     posed = problem(criterion, kind, seed=1, p=9, **FORCED)
-    for size, entries in search(posed, method, [1, 2, 4], top=2)[0].items():
-        expected = ranking(posed.space(size), posed.include, posed.free, size)[:2]
+    for size, entries in search(posed, method, [1, 2, 4], top=4)[0].items():
+        expected = ranking(posed.space(size), posed.include, posed.free, size)[:4]
         assert losses(entries) == pytest.approx(losses(expected), rel=1e-7, abs=1e-24)
         assert len({subset for _, subset in entries}) == len(entries)
 
@@ -142,16 +142,15 @@ def test_no_time_at_all_still_answers_every_size(kind, method):
 
 
 @pytest.mark.parametrize("method", RANDOM)
-def test_an_interrupt_ends_an_endless_search_and_its_threads(method, monkeypatch):
-    def wander(*arguments):
+def test_an_interrupt_ends_a_long_search_and_its_threads(method, monkeypatch):
+    def lengthy(scout, rng, _):
         threads.append(threading.current_thread())
         _thread.interrupt_main()
-        original(*arguments[:-1], 10**9)
+        strategy.run(scout, rng, 50_000)
 
-    threads, original = [], strategies._wander
-    monkeypatch.setattr(strategies, "_wander", wander)
-    monkeypatch.setattr(strategies, "BUDGET", 1)
-    found, _, stopped = search(problem("rm"), method, [3])
+    threads, strategy = [], strategies.RANDOM[method]
+    monkeypatch.setitem(strategies.RANDOM, method, strategy._replace(run=lengthy, jobs=1))
+    found, _, stopped = search(problem("rm", p=25), method, [3])
     threads[0].join(30)
     assert (stopped, len(found[3]), threads[0].is_alive()) == ("interrupt", 1, False)
 

@@ -167,7 +167,7 @@ def factorisation_bound(
     eigenvalues of Y[dropped]'Y[dropped], which is relaxed by dropping variables in part.
     """
     barred = sorted(set(range(len(space.variables))).difference(included, free))
-    triangle = np.linalg.qr(space.variables[included + free + barred].T, mode="r")
+    triangle = np.linalg.qr(space.variables[included + free + barred].T).R
     inverse = _inverse(triangle)
     if inverse is None or space.weights.min() < 1e-30:
         return np.zeros(len(counts))

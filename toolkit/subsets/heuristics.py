@@ -11,9 +11,10 @@ import scipy.linalg
 
 from toolkit.kernels.space import Space
 from toolkit.progress import progress_bar
-from toolkit.subsets import criteria, strategies
+from toolkit.subsets import criteria, strategies, terrains
+from toolkit.subsets.expedition import Expedition, Scout
 from toolkit.subsets.problem import Problem
-from toolkit.subsets.strategies import Expedition, Job
+from toolkit.subsets.strategies import Job
 
 Entry = tuple[float, tuple[int, ...]]
 
@@ -40,7 +41,7 @@ def search(
     jobs = strategies.plan(trip, method)
     found: dict[int, list[Entry]] = {size: [] for size in sizes}
     try:
-        strategies.compile_kernels(trip, method)
+        _compile(trip)
         deadline = perf_counter() + (math.inf if time_limit is None else time_limit)
         finished = _run(trip, jobs, method, deadline, workers, progress)
         finished &= _judge(trip, found, max(deadline, perf_counter() + GRACE))
@@ -50,11 +51,19 @@ def search(
         stopped = "interrupt"
     for size, entries in found.items():
         space = trip.spaces[size]
-        if not entries:
-            entries += _completion(space, trip.prefix(size), problem.free, size)
+        for start in trip.prefixes.get(size), list(problem.include):
+            if not entries and start is not None:
+                entries += _completion(space, start, problem.free, size)
         entries.sort(key=lambda entry: (criteria.grade(space, entry[0]), entry[1]))
         del entries[top:]
     return found, trip.evaluated, stopped
+
+
+def _compile(trip: Expedition) -> None:
+    """Walk among one variable, so that the clock never counts compilation."""
+    space = next(iter(trip.spaces.values()))
+    one = {name: getattr(space, name)[:1] for name in ("variables", "targets", "weights")}
+    Scout(trip, terrains.terrain(space._replace(**one), [], trip.halt), 1, ()).grow(1)
 
 
 def _run(

@@ -1,89 +1,31 @@
-"""What each heuristic does, as independent jobs, and the pool in which the jobs leave finds."""
+"""What each heuristic does, as jobs that are independent of one another."""
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from functools import partial
 from itertools import zip_longest
-from threading import Lock
+from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.kernels import walks
-from toolkit.kernels.exchange import Terrain, Walker, new_walker
-from toolkit.kernels.space import Space
-from toolkit.kernels.walks import Log, new_log
+from toolkit.kernels.exchange import LOSS
 from toolkit.subsets import criteria, terrains
-from toolkit.subsets.problem import Problem
+from toolkit.subsets.expedition import ROUNDS, Expedition, Scout
 
 Job = Callable[[], None]
-
-SPARE = 3
-"""Finds kept beyond `top`, in case the criterion's definition orders close ones differently."""
 
 MAX_BACKWARD = 2_000
 """Columns that backward elimination may start from: its time grows with their cube."""
 
-BUDGET = 2e9
-"""The work for one size, as descents x members x products in a swap: a few seconds."""
+BUDGET = 4e9
+"""The work for one size, as descents x members x products in a swap: some seconds."""
 
-RANDOM = {"swap": (walks.swap, 16, 16), "anneal": (walks.anneal, 8, 100)}
-RANDOM["genetic"] = (walks.genetic, 4, 200)
-"""Each random method's kernel, its jobs for one size, and a job's starts, rounds or children."""
+HOT, COLD = 1.0, 0.1
+"""The first and last temperature, in units of the typical cost of leaving a local optimum."""
 
-
-@dataclass(eq=False)
-class Expedition:
-    """What the jobs of one search share."""
-
-    problem: Problem
-    spaces: dict[int, Space]  # by size
-    top: int
-    seed: int
-    evaluated: int = 0
-    halt: np.ndarray = field(default_factory=lambda: np.zeros(1, bool))
-    _finds: dict[int, dict[tuple[int, ...], float]] = field(default_factory=dict)
-    _prefixes: dict[int, list[int]] = field(default_factory=dict)
-    _terrains: dict[int, Terrain] = field(default_factory=dict)
-    _noting: Lock = field(default_factory=Lock)
-    _building: Lock = field(default_factory=Lock)
-
-    @property
-    def include(self) -> np.ndarray:
-        return np.array(self.problem.include, np.int64)
-
-    def terrain(self, size: int) -> Terrain:
-        space = self.spaces[size]
-        with self._building:
-            if id(space) not in self._terrains:
-                self._terrains[id(space)] = terrains.terrain(space, self.problem.free, self.halt)
-            return self._terrains[id(space)]
-
-    def log(self, size: int) -> Log:
-        return new_log(self.top + SPARE, size, self.halt)
-
-    def note(self, finds: Iterable[tuple[Iterable[int], float]], evaluated: int) -> None:
-        """Pool subsets with their estimated losses."""
-        with self._noting:
-            self.evaluated += int(evaluated)
-            for members, loss in finds:
-                subset = tuple(sorted(members))
-                pool = self._finds.setdefault(len(subset), {})
-                pool[subset] = min(loss, pool.get(subset, math.inf))
-
-    def shortlist(self, size: int) -> list[tuple[int, ...]]:
-        with self._noting:
-            ranked = sorted((loss, subset) for subset, loss in self._finds.get(size, {}).items())
-        return [subset for _, subset in ranked[: self.top + SPARE]]
-
-    def note_prefix(self, size: int, members: np.ndarray) -> None:
-        """Keep the choices of a forward selection that was halted."""
-        if self.halt[0] and len(members) > len(self.problem.include):
-            self._prefixes[size] = members.tolist()
-
-    def prefix(self, size: int) -> list[int]:
-        return self._prefixes.get(size, list(self.problem.include))
+MUTATION = 0.1
+"""The chance that a child gets a random variable in place of an inherited one."""
 
 
 def plan(trip: Expedition, method: str) -> list[Job]:
@@ -104,46 +46,16 @@ def plan(trip: Expedition, method: str) -> list[Job]:
     return [partial(stepwise, trip, group) for group in groups.values()]
 
 
-def compile_kernels(trip: Expedition, method: str) -> None:
-    """Call the method's kernels with nothing to do, so that the clock never counts compilation."""
-    space, halted = next(iter(trip.spaces.values())), np.ones(1, bool)
-    one = {name: getattr(space, name)[:1] for name in ("variables", "targets", "weights")}
-    ground = terrains.terrain(space._replace(**one), [0], halted)
-    state = ground, new_walker(ground, 1), new_log(1, 1, halted)
-    if method in RANDOM:
-        RANDOM[method][0](*state, trip.include, np.random.default_rng(0), 1)
-    if method not in ("anneal", "genetic"):
-        walks.grow(*state, trip.include, 0, False)
-
-
-def _random_jobs(trip: Expedition, method: str, size: int) -> list[Job]:
-    """A small problem gets the method's full effort, and a large one what the budget pays for."""
-    walk, jobs, length = RANDOM[method]
-    space, chosen = trip.spaces[size], size - len(trip.problem.include)
-    (p, r), q = space.variables.shape, len(space.targets)
-    affordable = int(BUDGET / (size * p * (r + 2 * q + 3 * size)))
-    effort = max(min(jobs * length, affordable, 4 * math.comb(len(trip.problem.free), chosen)), 1)
-    length = min(length, -(-effort // 2)) if method == "swap" else min(length, max(effort, 8))
-    first: list[Job] = [partial(_forward, trip, [size], True)] if method == "swap" else []
-    count = max(effort // length, 1)
-    return first + [partial(_wander, trip, walk, size, job, length) for job in range(count)]
-
-
-def _wander(trip: Expedition, walk: Callable[..., None], size: int, job: int, length: int) -> None:
-    ground, log = trip.terrain(size), trip.log(size)
-    rng = np.random.default_rng([size, job, trip.seed])
-    walk(ground, new_walker(ground, size), log, trip.include, rng, length)
-    trip.note(_finds(log), log.evaluated[0])
-
-
 def _forward(trip: Expedition, sizes: list[int], polish: bool = False) -> None:
-    ground = trip.terrain(sizes[0])
-    walker, count = new_walker(ground, sizes[-1]), 0
+    scout = trip.scout(sizes[-1])
     for size in sizes:
-        log = trip.log(size)
-        count = walks.grow(ground, walker, log, trip.include, count, polish)
-        trip.note(_finds(log), log.evaluated[0])
-        trip.note_prefix(size, walker.members[:count])
+        scout.grow(size)
+        scout.report()
+        if len(scout.members) > len(scout.fixed):
+            trip.prefixes[size] = scout.members
+    if polish:
+        scout.visit(ROUNDS * scout.movable)
+        scout.report()
 
 
 def _backward(trip: Expedition, sizes: list[int]) -> None:
@@ -153,16 +65,15 @@ def _backward(trip: Expedition, sizes: list[int]) -> None:
         trip.note([(kept, 0.0)], 1)
     while len(kept) > sizes[0] and not trip.halt[0]:
         ground, start, rows = terrains.mirror(space, kept, trip.problem.free, trip.halt)
-        last, total, count = max(len(kept) // 2, sizes[0]), len(start) + len(kept), 0
-        walker = new_walker(ground, total - last)
+        last, total = max(len(kept) // 2, sizes[0]), len(start) + len(kept)
+        scout = Scout(trip, ground, total - last, start)
         for size in sorted({last, *(s for s in sizes if last < s < len(kept))}, reverse=True):
-            log = trip.log(total - size)
-            count = walks.grow(ground, walker, log, start, count, False)
-            finds = ((_without(kept, rows[dropped]), loss) for dropped, loss in _finds(log))
-            trip.note(finds if size in sizes else (), log.evaluated[0])
-        if count < total - last:
+            scout.grow(total - size)
+            finds = ((_without(kept, rows[dropped]), loss) for dropped, loss in scout.finds())
+            scout.report(finds if size in sizes else ())
+        if len(scout.members) < total - last:
             return
-        kept = _without(kept, rows[walker.members])
+        kept = _without(kept, rows[scout.members])
 
 
 def _backward_start(trip: Expedition, size: int) -> list[int]:
@@ -171,17 +82,109 @@ def _backward_start(trip: Expedition, size: int) -> list[int]:
     everything = sorted(problem.include + problem.free)
     if criteria.independent_basis(trip.spaces[size].variables[everything]) is not None:
         return everything
-    ground, log = trip.terrain(size), trip.log(problem.rank)
-    walker: Walker = new_walker(ground, problem.rank)
-    count = walks.grow(ground, walker, log, trip.include, 0, False)
-    trip.note((), log.evaluated[0])
-    return sorted(walker.members[:count].tolist())
+    scout = Scout(trip, trip.terrain(size), problem.rank, problem.include)
+    scout.grow(problem.rank)
+    scout.report(())
+    return sorted(scout.members)
 
 
 def _without(kept: list[int], dropped: np.ndarray) -> list[int]:
     return sorted(set(kept).difference(dropped.tolist()))
 
 
-def _finds(log: Log) -> Iterable[tuple[list[int], float]]:
-    used = log.losses < math.inf
-    return zip(log.subsets[used].tolist(), log.losses[used].tolist(), strict=True)
+def swap(scout: Scout, rng: np.random.Generator, starts: int) -> None:
+    """Descend from random subsets."""
+    scout.descend(_drawn(scout, rng, starts))
+
+
+def anneal(scout: Scout, rng: np.random.Generator, rounds: int) -> None:
+    """Draw each member's replacement with odds exp(-loss / temperature), while cooling."""
+    swap(scout, rng, 1)
+    steps = rounds * scout.movable
+    temperatures = _typical_barrier(scout) * np.geomspace(HOT, COLD, steps)
+    scout.visit(steps + ROUNDS * scout.movable, np.array([temperatures, rng.random(steps)]))
+
+
+def _typical_barrier(scout: Scout) -> float:
+    """The geometric mean, over the members, of what the best worse replacement would cost."""
+    loss, logs = scout.walker.losses[LOSS], []
+    for _ in range(min(scout.movable, 50)):
+        scout.visit(1)
+        rises = scout.walker.scores - loss
+        least = rises[rises > 1e-9 * abs(loss)].min(initial=np.inf)  # not a copy of the member
+        logs += [math.log(least)] if least < np.inf else []
+    return math.exp(sum(logs) / max(len(logs), 1))
+
+
+def genetic(scout: Scout, rng: np.random.Generator, children: int) -> None:
+    """Breed from random founders. The fittest distinct subsets of parents and children survive.
+
+    Each has half a round of swaps before it is judged, and the last fittest descends all the way.
+    """
+    count = max(math.isqrt(children), 2)
+    flock, losses = _fittest(*scout.descend(_drawn(scout, rng, count), 0.5), count)
+    if not len(flock):
+        return
+    for _ in range(children // count):
+        parents = flock[rng.integers(len(flock), size=(count, 2, 2)).min(axis=2)]  # tournaments
+        young, their_losses = scout.descend(_bred(scout, rng, parents), 0.5)
+        flock, losses = _fittest(np.vstack([flock, young]), np.append(losses, their_losses), count)
+    scout.descend(flock[:1])
+
+
+def _bred(scout: Scout, rng: np.random.Generator, parents: np.ndarray) -> np.ndarray:
+    """What both parents have and a random half of what one has, mutated and in random order."""
+    genes = np.sort(parents.reshape(len(parents), -1))
+    shared, priority = genes[:, 1:] == genes[:, :-1], rng.random(genes.shape)
+    priority[:, 1:][shared], priority[:, :-1][shared] = 2, -1
+    genes = np.take_along_axis(genes, priority.argsort(kind="stable")[:, : scout.movable], 1)
+    strangers = _drawn(scout, rng, len(genes))[:, : scout.movable]
+    return rng.permuted(np.where(rng.random(genes.shape) < MUTATION, strangers, genes), axis=1)
+
+
+def _fittest(flock: np.ndarray, losses: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    order = np.argsort(losses, kind="stable")[: np.isfinite(losses).sum()]
+    rows = list({frozenset(flock[row].tolist()): row for row in order}.values())[:count]
+    return flock[rows], losses[rows]
+
+
+def _drawn(scout: Scout, rng: np.random.Generator, count: int) -> np.ndarray:
+    """Rows of random free variables, with some to spare for repeats and dependent ones."""
+    return rng.choice(np.flatnonzero(scout.ground.tolls < np.inf), (count, 2 * scout.movable))
+
+
+class Strategy(NamedTuple):
+    run: Callable[[Scout, np.random.Generator, int], None]
+    jobs: int  # for one size
+    length: int  # a job's starts, rounds or children
+    shortest: int  # the length that a large problem still gets
+
+
+RANDOM = {
+    "swap": Strategy(swap, 16, 16, 1),
+    "anneal": Strategy(anneal, 8, 100, 8),
+    "genetic": Strategy(genetic, 4, 256, 8),
+}
+
+
+def _random_jobs(trip: Expedition, method: str, size: int) -> list[Job]:
+    """A small problem gets the method's full effort, and a large one what the budget pays for."""
+    run, jobs, length, shortest = RANDOM[method]
+    space, chosen = trip.spaces[size], size - len(trip.problem.include)
+    (p, r), q = space.variables.shape, len(space.targets)
+    affordable = int(BUDGET / (size * p * (r + 2 * q + 3 * size)))
+    effort = min(jobs * length, affordable, 4 * math.comb(len(trip.problem.free), chosen))
+    length = min(length, max(effort // 2, shortest))
+    first: list[Job] = [partial(_forward, trip, [size], True)] if method == "swap" else []
+    count = max(effort // length, 1)
+    return first + [partial(_wander, trip, run, size, job, length) for job in range(count)]
+
+
+def _wander(trip: Expedition, run: Callable[..., None], size: int, job: int, length: int) -> None:
+    """One seeded job. Runners-up lie next to one another, so it ends with a look around them."""
+    scout = trip.scout(size)
+    run(scout, np.random.default_rng([size, job, trip.seed]), length)
+    if trip.top > 1:
+        for members, _ in scout.finds()[1 : min(trip.top, length)]:
+            scout.survey(members)
+    scout.report()

@@ -130,3 +130,13 @@ def test_refusals():
         subset_stability(SWISS, 2, resamples=1).subsets(3)
     with pytest.raises(ValueError, match="48.*47"):
         held_out_values(SWISS, folds=48)
+
+
+def test_a_column_of_class_labels_may_be_named_as_the_target():
+    frame, species = datasets.load("iris")
+    whole = frame.assign(Species=species)[["Species", *frame]]
+    named = held_out_values(whole, 2, criterion="wilks", target="Species")
+    apart = held_out_values(frame, 2, criterion="wilks", target=species)
+    assert named.found[2].indices == (2, 3)
+    assert named.found[2].value == pytest.approx(0.8079476348)
+    assert named.held_out == pytest.approx(apart.held_out)

@@ -1,6 +1,5 @@
 """A checked question: which criterion, on which variables, with which of them forced."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -10,7 +9,6 @@ import numpy as np
 
 from toolkit import inputs
 from toolkit.inputs import limits, listing
-from toolkit.inputs.arguments import is_whole
 from toolkit.kernels import space as forms
 from toolkit.kernels.space import Space
 from toolkit.subsets import criteria, effects, factors, sample
@@ -54,7 +52,7 @@ class Problem:
         least = max(len(self.include), 1)
         if sizes is None:
             return list(range(least, max(min(10, self.rank), least) + 1))
-        several = isinstance(sizes, Iterable) and not isinstance(sizes, str)
+        several = np.iterable(sizes) and not isinstance(sizes, str)
         listed = islice(sizes, limits.MAX_COLUMNS + 1) if several else [sizes]
         found = sorted({inputs.whole(size, "Each of sizes", 1) for size in listed})
         if not found:
@@ -178,7 +176,10 @@ def pose(
     scale = inputs.flag(scale, "scale") and cov is None
     _check_sources(criterion, data, cov, target, effect, effect_rank)
     components = _read_components(components, criterion)
-    table = inputs.read_matrix(cov) if data is None else inputs.read_table(data)
+    if data is None:
+        table = inputs.read_matrix(cov)
+    else:
+        table, target = inputs.read_with_target(data, target)
     if widest is not None and len(table.columns) > widest:
         raise ValueError(
             f"An exact search takes up to {widest:,} columns, not {len(table.columns):,}. Use "
@@ -250,7 +251,7 @@ def _read_components(components: Any, criterion: str) -> tuple[int, ...] | None:
         return None
     if criterion != "gcd":
         raise ValueError(f"components belongs to criterion='gcd', not {criterion!r}. Leave it out.")
-    if is_whole(components) or not isinstance(components, Iterable):
+    if not np.iterable(components):
         return tuple(range(inputs.whole(components, "components", 1, limits.MAX_COLUMNS)))
     listed = islice(components, limits.MAX_COLUMNS)
     found = [inputs.whole(j, "Each position in components", 0) for j in listed]

@@ -2,13 +2,11 @@
 
 import hashlib
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from toolkit import inputs
 from toolkit.inputs import Table, listing
-from toolkit.inputs.arguments import is_whole
 from toolkit.subsets import factors
 
 
@@ -33,15 +31,10 @@ class Sample:
         return digest.hexdigest()
 
 
-def from_data(table: Table, target: Any, missing: str) -> Sample:
-    """`target` is None, the name or position of a column of `table`, or values of its own."""
-    own_column = isinstance(target, str) or is_whole(target)
-    skipped = inputs.positions(target, table, "target") if own_column else ()
-    if own_column:
-        target = Table(table.values[:, skipped], (table.columns[skipped[0]],), table.named)
-    elif target is not None:
-        target = inputs.read_target(target, table, "target", labels=True)
-    complete = inputs.complete_rows(missing, data=table, target=None if own_column else target)
+def from_data(table: Table, target: Table | None, missing: str) -> Sample:
+    """`table` and `target` are what `inputs.read_with_target` gives."""
+    skipped = () if target is None else target.taken
+    complete = inputs.complete_rows(missing, data=table, target=None if skipped else target)
     rows = slice(None) if complete is None else complete
     values = table.values[rows]
     if len(values) < 2:

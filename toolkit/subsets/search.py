@@ -15,7 +15,7 @@ from toolkit.subsets import criteria, exact, nodes, report
 from toolkit.subsets.ledger import Ledger
 from toolkit.subsets.problem import pose, variable_numbers
 from toolkit.subsets.record import EXACT, METHODS
-from toolkit.subsets.result import Subset, SubsetSearch
+from toolkit.subsets.result import SubsetSearch
 
 
 def best_subsets(
@@ -54,7 +54,7 @@ def best_subsets(
     criterion : "rm", "rv", "gcd", "det", "norm" or "cancor"; or, with a target or an effect, "r2",
         "pillai", "wilks", "hotelling", "roy" or "wald". Larger is always better.
     components : for "gcd", a number of leading components or their positions; by default the size.
-    target : numbers (one column or more), class labels, or the name of a numeric column of `data`.
+    target : numbers (one column or more), class labels, or the names of such columns of `data`.
     effect, effect_rank : with `cov`, the effect matrix H and its rank, which is found if left out.
     top : how many subsets to keep for each size.
     include, exclude : columns, by name or position, that must or must not be chosen. Excluded
@@ -168,7 +168,6 @@ def score_subset(
         effect_rank=effect_rank,
         missing=missing,
     )
-    subset = subset.indices if isinstance(subset, Subset) else subset
     members = variable_numbers(problem.sample, subset, "subset", criterion in ("det", "cancor"))
     if not members:
         raise ValueError("subset is empty. Give the names or positions of one column or more.")

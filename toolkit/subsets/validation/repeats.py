@@ -8,7 +8,6 @@ import numpy as np
 
 from toolkit import inputs
 from toolkit.inputs import Table
-from toolkit.inputs.arguments import is_whole
 from toolkit.progress import progress_bar
 from toolkit.subsets import SubsetSearch, best_subsets
 
@@ -32,7 +31,7 @@ class Question:
         """The search on some of the complete rows."""
         options = dict(self.options)
         if self.target is not None:
-            options.setdefault("target", replace(self.target, values=self.target.values[rows]))
+            options["target"] = replace(self.target, values=self.target.values[rows])
         data = replace(self.table, values=self.x[rows], index=None)
         found = best_subsets(data, sizes, progress=progress, **options)
         if found.interrupted:  # the search took Ctrl-C as meant for itself alone
@@ -70,17 +69,9 @@ def read_question(data: Any, seed: Any, options: dict[str, Any]) -> Question:
             f"with any of {', '.join(_OPTIONS)}."
         )
     options = options | {"seed": inputs.whole(seed, "seed", 0)}
-    table, given = inputs.read_table(data), options.pop("target", None)
-    own_column = isinstance(given, str) or is_whole(given)
-    target = None
-    if own_column:
-        (j,) = inputs.positions(given, table, "target")
-        target = Table(table.values[:, [j]], (table.columns[j],), table.named)
-        options["target"] = given
-    elif given is not None:
-        target = inputs.read_target(given, table, "target", labels=True)
-    missing = options.pop("missing", "raise")
-    complete = inputs.complete_rows(missing, data=table, target=None if own_column else target)
+    table, target = inputs.read_with_target(data, options.pop("target", None))
+    apart = None if target is None or target.taken else target
+    complete = inputs.complete_rows(options.pop("missing", "raise"), data=table, target=apart)
     rows = slice(None) if complete is None else complete
     if target is not None:
         target = replace(target, values=target.values[rows], index=None)

@@ -6,7 +6,9 @@ gives up what rounding could have added.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from time import perf_counter
 
 import numpy as np
 from scipy.linalg import lapack
@@ -23,6 +25,11 @@ QUICK_WORK = 5e6
 
 LARGE = 500
 """Rows and columns beyond which a matrix gets cheaper and coarser treatment."""
+
+RELAXING = 8e5
+"""Steps of the factorisation bound, times the squared number of variables: 0.1 s at most."""
+
+Family = tuple[Sequence[int], Sequence[int], Sequence[int]]  # included, free, sizes
 
 
 def least_loss(
@@ -41,7 +48,7 @@ def least_loss(
     p, r = space.variables.shape
     least = dict.fromkeys(sizes, math.inf)
     possible = [size for size in least if 0 <= size - len(included) <= len(free)]
-    if quick and max(p, len(space.targets)) * r * min(p, r) > QUICK_WORK:
+    if quick and not _is_small(space):
         least.update(dict.fromkeys(possible, 0.0))
     elif possible and criteria.independent_basis(space.variables[included]) is not None:
         counts = np.array(possible) - len(included)
@@ -50,6 +57,33 @@ def least_loss(
             bounds = np.maximum(bounds, factorisation_bound(space, included, free, counts))
         least.update(zip(possible, np.maximum(bounds, 0).tolist(), strict=True))
     return [least[size] for size in sizes]
+
+
+def least_of_all(space: Space, families: Sequence[Family], deadline: float) -> dict[int, float]:
+    """For each size, a loss that none of the families goes below; empty if time runs out first.
+
+    All get a quick bound. Only the lowest decides, so the time that is left until the deadline, a
+    reading of `perf_counter`, goes into the factorisation bound from the lowest up.
+    """
+    by_size: dict[int, list[tuple[float, Sequence[int], Sequence[int]]]] = {}
+    for included, free, sizes in families:
+        if perf_counter() > deadline:
+            return {}
+        for size, bound in zip(sizes, least_loss(space, included, free, sizes, True), strict=True):
+            by_size.setdefault(size, []).append((bound, included, free))
+    least = dict.fromkeys(by_size, math.inf)
+    refinable = space.form == forms.RM and _is_small(space)
+    for size, bounds in by_size.items():
+        for bound, included, free in sorted(bounds, key=lambda entry: entry[0]):
+            if refinable and bound < least[size] and perf_counter() < deadline:
+                [bound] = least_loss(space, included, free, [size])
+            least[size] = min(least[size], bound)
+    return least
+
+
+def _is_small(space: Space) -> bool:
+    p, r = space.variables.shape
+    return max(p, len(space.targets)) * r * min(p, r) <= QUICK_WORK
 
 
 def _subspace_bound(
@@ -173,34 +207,37 @@ def factorisation_bound(
         return np.zeros(len(counts))
     duals = inverse[len(included) :, len(included) :]
     duals = duals / np.sqrt(space.weights[free + barred])[:, None]
-    losses = np.array([_relaxed_loss(duals, len(free), count) for count in counts])
+    steps, losses = 8 if len(duals) <= LARGE / 4 else 3, np.zeros(len(counts))
+    inner = [i for i in np.argsort(counts) if 0 < counts[i] < len(free)]  # or else it is exact
+    affordable = max(int(RELAXING / len(triangle) ** 2 / steps), 1)
+    for places in np.array_split(inner, min(affordable, len(inner))) if inner else ():
+        group = counts[places]  # neighbouring sizes share their prices, if there are too many
+        for roots, costs in islice(_prices(duals, len(free), group[len(group) // 2]), steps):
+            most = _tails(np.sort(costs[: len(free)]), group) + costs[len(free) :].sum()
+            bounds = _tails(np.sort(roots)[::-1], group) ** 2 / most
+            losses[places] = np.maximum(losses[places], bounds)
     return losses * max(1 - len(triangle) * ROUNDING * np.linalg.norm(inverse), 0)
 
 
-def _relaxed_loss(duals: np.ndarray, free: int, count: int) -> float:
-    """The best of a few dual solutions, for keeping `count` of the first `free` rows.
+def _prices(duals: np.ndarray, free: int, count: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Ever better dual solutions L, for keeping `count` of the first `free` rows.
 
-    Any prices L >= 0 give a bound: with s rows dropped, the loss is at least the squared sum of
-    the s smallest eigenvalues of sqrt(L), over the most that s rows y can cost in y'Ly. The
-    prices are the gradient of the relaxation, whose shares grow with the root of their cost.
+    Yields the eigenvalues of sqrt(L), and each row's cost y'Ly. Any L >= 0 gives a bound, for any
+    count: with s rows dropped, the loss is at least the squared sum of the s smallest of those
+    eigenvalues, over the most that s rows can cost. L is the gradient of the relaxation, whose
+    shares grow with the root of their cost.
     """
-    dropped, best = len(duals) - count, 0.0
-    if count in (0, free):
-        return best  # the subspace bound is exact
-    shares = np.ones(len(duals))
+    shares, lengths = np.ones(len(duals)), np.linalg.norm(duals, axis=1)
     shares[:free] = 1 - count / free
-    lengths = np.linalg.norm(duals, axis=1)
-    for _ in range(8 if len(duals) <= LARGE / 4 else 3):
+    while True:
         values, vectors = np.linalg.eigh((duals.T * shares) @ duals)
         values = np.maximum(values[::-1], ROUNDING * values[-1])
-        roots = 1 / np.maximum(values, _level(values, dropped))
+        roots = 1 / np.maximum(values, _level(values, len(duals) - count))
         costs = np.linalg.norm(duals @ vectors[:, ::-1] * roots, axis=1)
         costs = (costs + ROUNDING * lengths * roots.max()) ** 2
-        most = np.sort(costs[:free])[count:].sum() + costs[free:].sum()
-        best = max(best, np.sort(roots)[:dropped].sum() ** 2 / most)
+        yield roots, costs
         wanted = shares[:free] * np.sqrt(costs[:free])
         shares[:free] = np.minimum(wanted / _level(np.sort(wanted)[::-1], free - count), 1)
-    return best
 
 
 def _level(values: np.ndarray, count: int) -> float:

@@ -6,7 +6,7 @@ import pytest
 from tests.subsets.tables import CASES, problem, ranking
 from toolkit import datasets
 from toolkit.subsets import certificates, criteria
-from toolkit.subsets.certificates import least_loss, least_of_all
+from toolkit.subsets.certificates import least_loss
 from toolkit.subsets.problem import pose
 
 
@@ -67,6 +67,7 @@ def test_the_factorisation_bound_tightens_rm():
     space, optimum = posed.space(15), 1 - 0.987186857394**2
     [quick], [full] = (least_loss(space, (), posed.free, [15], quick) for quick in (True, False))
     assert 1.25 * quick < full < optimum
+    assert least_loss(space, (), posed.free, [15], deadline=0) == [quick]
 
 
 @pytest.mark.parametrize("criterion", ["rm", "rv", "norm", "det", "cancor", "wilks"])
@@ -87,16 +88,6 @@ def test_a_quick_call_leaves_a_large_table_to_the_bound_of_the_root():
 def test_sizes_that_share_their_prices_keep_valid_bounds(kind, monkeypatch):
     monkeypatch.setattr(certificates, "RELAXING", 1)
     space, free = problem("rm", kind).space(1), [0, 1, 2, 4, 5, 7]
-    bounds = certificates.factorisation_bound(space, [3], free, np.array([5, 1, 3, 2]))
+    bounds = certificates.factorisation_bound(space, [3], free, np.array([5, 1, 3, 2]), math.inf)
     best = [ranking(space, [3], free, size)[0][0] for size in (6, 2, 4, 3)]
     assert ((bounds > 0) & (bounds <= best)).all()
-
-
-@pytest.mark.parametrize("criterion", ["rm", "rv", "det"])
-def test_several_families_are_bounded_by_the_lowest(criterion):
-    space = problem(criterion).space(1)
-    families = [((j,), range(j + 1, 8), [4, 5] if j else [5]) for j in range(4)]
-    each = [(size, *least_loss(space, i, f, [size])) for i, f, sizes in families for size in sizes]
-    expected = {size: min(bound for s, bound in each if s == size) for size in (4, 5)}
-    assert least_of_all(space, families, math.inf) == pytest.approx(expected)
-    assert least_of_all(space, families, deadline=0) == {}

@@ -29,8 +29,6 @@ LARGE = 500
 RELAXING = 8e5
 """Steps of the factorisation bound, times the squared number of variables: 0.1 s at most."""
 
-Family = tuple[Sequence[int], Sequence[int], Sequence[int]]  # included, free, sizes
-
 
 def least_loss(
     space: Space,
@@ -38,52 +36,28 @@ def least_loss(
     free: Sequence[int],
     sizes: Sequence[int],
     quick: bool = False,
+    deadline: float = math.inf,
 ) -> list[float]:
     """For each size, a loss that no subset of the family goes below; infinity if there is none.
 
     `quick` is for the open nodes of a tree, which also inherit the bound of its root. It skips the
     factorisation bound, and answers 0 where the others would take more than some milliseconds.
+    `deadline`, a reading of `perf_counter`, cuts short the factorisation bound and no other.
     """
     included, free = sorted(included), sorted(free)
     p, r = space.variables.shape
     least = dict.fromkeys(sizes, math.inf)
     possible = [size for size in least if 0 <= size - len(included) <= len(free)]
-    if quick and not _is_small(space):
+    if quick and max(p, len(space.targets)) * r * min(p, r) > QUICK_WORK:
         least.update(dict.fromkeys(possible, 0.0))
     elif possible and criteria.independent_basis(space.variables[included]) is not None:
         counts = np.array(possible) - len(included)
         bounds = _BOUNDS.get(space.form, _subspace_bound)(space, included, free, counts)
         if space.form == forms.RM and not quick and p <= min(r, LARGE):
-            bounds = np.maximum(bounds, factorisation_bound(space, included, free, counts))
+            relaxed = factorisation_bound(space, included, free, counts, deadline)
+            bounds = np.maximum(bounds, relaxed)
         least.update(zip(possible, np.maximum(bounds, 0).tolist(), strict=True))
     return [least[size] for size in sizes]
-
-
-def least_of_all(space: Space, families: Sequence[Family], deadline: float) -> dict[int, float]:
-    """For each size, a loss that none of the families goes below; empty if time runs out first.
-
-    All get a quick bound. Only the lowest decides, so the time that is left until the deadline, a
-    reading of `perf_counter`, goes into the factorisation bound from the lowest up.
-    """
-    by_size: dict[int, list[tuple[float, Sequence[int], Sequence[int]]]] = {}
-    for included, free, sizes in families:
-        if perf_counter() > deadline:
-            return {}
-        for size, bound in zip(sizes, least_loss(space, included, free, sizes, True), strict=True):
-            by_size.setdefault(size, []).append((bound, included, free))
-    least = dict.fromkeys(by_size, math.inf)
-    refinable = space.form == forms.RM and _is_small(space)
-    for size, bounds in by_size.items():
-        for bound, included, free in sorted(bounds, key=lambda entry: entry[0]):
-            if refinable and bound < least[size] and perf_counter() < deadline:
-                [bound] = least_loss(space, included, free, [size])
-            least[size] = min(least[size], bound)
-    return least
-
-
-def _is_small(space: Space) -> bool:
-    p, r = space.variables.shape
-    return max(p, len(space.targets)) * r * min(p, r) <= QUICK_WORK
 
 
 def _subspace_bound(
@@ -193,7 +167,7 @@ _BOUNDS = {forms.DET: _volume_bound, forms.CANCOR: _canonical_bound}
 
 
 def factorisation_bound(
-    space: Space, included: list[int], free: list[int], counts: np.ndarray
+    space: Space, included: list[int], free: list[int], counts: np.ndarray, deadline: float
 ) -> np.ndarray:
     """The bound of A-optimal entropy sampling on the RM loss; 0 if the variables are dependent.
 
@@ -212,14 +186,17 @@ def factorisation_bound(
     affordable = max(int(RELAXING / len(triangle) ** 2 / steps), 1)
     for places in np.array_split(inner, min(affordable, len(inner))) if inner else ():
         group = counts[places]  # neighbouring sizes share their prices, if there are too many
-        for roots, costs in islice(_prices(duals, len(free), group[len(group) // 2]), steps):
+        prices = _prices(duals, len(free), group[len(group) // 2], deadline)
+        for roots, costs in islice(prices, steps):
             most = _tails(np.sort(costs[: len(free)]), group) + costs[len(free) :].sum()
             bounds = _tails(np.sort(roots)[::-1], group) ** 2 / most
             losses[places] = np.maximum(losses[places], bounds)
     return losses * max(1 - len(triangle) * ROUNDING * np.linalg.norm(inverse), 0)
 
 
-def _prices(duals: np.ndarray, free: int, count: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _prices(
+    duals: np.ndarray, free: int, count: int, deadline: float
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Ever better dual solutions L, for keeping `count` of the first `free` rows.
 
     Yields the eigenvalues of sqrt(L), and each row's cost y'Ly. Any L >= 0 gives a bound, for any
@@ -229,7 +206,7 @@ def _prices(duals: np.ndarray, free: int, count: int) -> Iterator[tuple[np.ndarr
     """
     shares, lengths = np.ones(len(duals)), np.linalg.norm(duals, axis=1)
     shares[:free] = 1 - count / free
-    while True:
+    while perf_counter() < deadline:
         values, vectors = np.linalg.eigh((duals.T * shares) @ duals)
         values = np.maximum(values[::-1], ROUNDING * values[-1])
         roots = 1 / np.maximum(values, _level(values, len(duals) - count))

@@ -42,7 +42,7 @@ def plot_held_out(check: "HeldOut", ax: Axes | None = None) -> Axes:
     ax.plot(check.sizes, check.held_out, "o-", color=BLUE, label="held out, ± one standard error")
     ax.fill_between(check.sizes, *band, color=BLUE, alpha=0.2, linewidth=0)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    ax.legend(frameon=False)
+    ax.legend(loc="lower right", frameon=False)
     return ax
 
 

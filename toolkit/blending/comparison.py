@@ -38,10 +38,10 @@ def compare_blends(
     with inner folds of the same kind as `folds`. `methods` lists names, by default all, or maps
     labels to options of `blend`. Other arguments are as for `blend`.
 
-    Returns a frame by method, best first, that `toolkit.plots.plot_comparison` draws. `error` is
-    the mean held-out loss, and `std_error` its standard error between splits. `vs_mean` and
-    `vs_best_single` are differences from the baselines, negative where the method is better. Their
-    standard errors, `vs_mean_se` and `vs_best_single_se`, are paired: judge a difference by these.
+    Returns a frame by method, best first, that `toolkit.plots.blending.plot_comparison` draws.
+    `error` is the mean held-out loss, and `std_error` its standard error between splits. `vs_mean`
+    and `vs_best_single` are differences from the baselines, negative where the method is better.
+    Their standard errors, `vs_mean_se` and `vs_best_single_se`, are paired: judge by these.
 
     >>> rng = np.random.default_rng(0)
     >>> y = rng.normal(size=100)

@@ -42,6 +42,21 @@ def new_log(capacity: int, size: int, halt: np.ndarray) -> Log:
     return Log(np.full(capacity, np.inf), subsets, keys, count, halt)
 
 
+def new_course(
+    starts: np.ndarray,
+    size: int,
+    afresh: bool,
+    fixed: int,
+    visits: int,
+    heat: np.ndarray | None = None,
+) -> Course:
+    """`heat` has two rows: the temperatures, and their chances."""
+    temperatures, chances = np.zeros((2, 0)) if heat is None else heat
+    ends, losses = np.zeros((len(starts), size), np.int64), np.full(len(starts), np.inf)
+    starts = np.ascontiguousarray(starts, np.int64)
+    return Course(starts, afresh, fixed, visits, temperatures, chances, ends, losses)
+
+
 @bare_kernel
 def walk(terrain: Terrain, walker: Walker, log: Log, course: Course) -> None:
     """Each trip takes its start, adds the best variables up to the log's size, and then swaps.

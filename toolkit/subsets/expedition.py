@@ -9,7 +9,7 @@ import numpy as np
 
 from toolkit.kernels.exchange import Terrain, new_walker
 from toolkit.kernels.space import Space
-from toolkit.kernels.walks import Course, new_log, walk
+from toolkit.kernels.walks import Course, new_course, new_log, walk
 from toolkit.subsets import terrains
 from toolkit.subsets.problem import Problem
 
@@ -86,7 +86,7 @@ class Scout:
         return course.ends[:, len(self.fixed) :], course.losses
 
     def visit(self, visits: int, heat: np.ndarray | None = None) -> None:
-        """Carry on swapping. `heat` has two rows: temperatures, and uniform random numbers."""
+        """Carry on swapping: at the temperatures of `heat`, as in `new_course`, then downhill."""
         self._walk(self.fixed[None], False, visits, heat)
 
     def survey(self, members: list[int]) -> None:
@@ -107,11 +107,7 @@ class Scout:
     def _walk(
         self, starts: np.ndarray, afresh: bool, visits: int, heat: np.ndarray | None = None
     ) -> Course:
-        temperatures, chances = np.zeros((2, 0)) if heat is None else heat
-        ends = np.zeros((len(starts), self.log.subsets.shape[1]), np.int64)
-        starts, losses = np.ascontiguousarray(starts, np.int64), np.full(len(starts), np.inf)
-        course = Course(
-            starts, afresh, len(self.fixed), visits, temperatures, chances, ends, losses
-        )
+        size = self.log.subsets.shape[1]
+        course = new_course(starts, size, afresh, len(self.fixed), visits, heat)
         walk(self.ground, self.walker, self.log, course)
         return course

@@ -3,16 +3,19 @@
 import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
 from itertools import zip_longest
 from time import perf_counter
 
 import numpy as np
 import scipy.linalg
 
-from toolkit.kernels.space import Space
+from toolkit.kernels.exchange import new_walker
+from toolkit.kernels.space import TRACE, Space
+from toolkit.kernels.walks import new_course, new_log, walk
 from toolkit.progress import progress_bar
 from toolkit.subsets import criteria, strategies, terrains
-from toolkit.subsets.expedition import Expedition, Scout
+from toolkit.subsets.expedition import Expedition
 from toolkit.subsets.problem import Problem
 from toolkit.subsets.strategies import Job
 
@@ -41,7 +44,7 @@ def search(
     jobs = strategies.plan(trip, method)
     found: dict[int, list[Entry]] = {size: [] for size in sizes}
     try:
-        _compile(trip)
+        compile_kernel()
         deadline = perf_counter() + (math.inf if time_limit is None else time_limit)
         finished = _run(trip, jobs, method, deadline, workers, progress)
         finished &= _judge(trip, found, max(deadline, perf_counter() + GRACE))
@@ -59,11 +62,13 @@ def search(
     return found, trip.evaluated, stopped
 
 
-def _compile(trip: Expedition) -> None:
-    """Walk among one variable, so that the clock never counts compilation."""
-    space = next(iter(trip.spaces.values()))
-    one = {name: getattr(space, name)[:1] for name in ("variables", "targets", "weights")}
-    Scout(trip, terrains.terrain(space._replace(**one), [], trip.halt), 1, ()).grow(1)
+@cache
+def compile_kernel() -> None:
+    """Load or compile the kernel by a walk of no trips, so that no clock need count that."""
+    none, halt = np.zeros((0, 8)), np.zeros(1, bool)
+    ground = terrains.terrain(Space(np.ones((1, 8)), none, np.ones(1), TRACE, 1.0), [], halt)
+    course = new_course(np.zeros((0, 1), np.int64), 1, True, 0, 0)
+    walk(ground, new_walker(ground, 1), new_log(1, 1, halt), course)
 
 
 def _run(

@@ -87,7 +87,7 @@ SETTINGS = MappingProxyType(
         "bodyfat": Networks(spread=0.6),
         "housing": Networks(epochs=110),
         "auto_mpg": Networks(),
-        "cpu": Networks(epochs=100, spread=2.0),
+        "cpu": Networks(hidden=1, epochs=85),
     }
 )
 """The default models of the paper's data sets. It gives no settings, so these were chosen to bring

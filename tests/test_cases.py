@@ -10,6 +10,7 @@ from scipy.linalg import block_diag
 
 import toolkit
 from toolkit import best_subsets, score_subset
+from toolkit.experiments import run
 
 HUB = pd.DataFrame([[1, 0, 0.6], [0, 1, 0.6], [0.6, 0.6, 1]], columns=list("abc"))
 BLOCKS = pd.DataFrame(
@@ -117,6 +118,12 @@ def test_a_matrix_in_the_wrong_form_or_place():
         best_subsets(HUB, 2)
 
 
+def columns(*arguments):
+    """Stands in for the networks, whose training is slow with the JIT off."""
+    train, _, test, count, _ = arguments
+    return np.asarray(train)[:, :count], np.asarray(test)[:, :count]
+
+
 Y = np.arange(47.0) % 7
 DOORS = {
     "best_subsets": lambda data: best_subsets(data, 2)[2].value,
@@ -126,6 +133,15 @@ DOORS = {
     "rv": lambda data: toolkit.rv(data, Y),
     "all_regressions": lambda data: toolkit.all_regressions(data, Y).r2[-1],
     "drop_redundant": lambda data: toolkit.drop_redundant(data).shape[1],
+    "redundant_columns": lambda data: len(toolkit.redundant_columns(data)),
+    "gcd": lambda data: toolkit.gcd(Y, data),
+    "r1": lambda data: toolkit.r1(data, np.ones(np.shape(data)) * Y[:, None]),
+    "search_tree": lambda data: toolkit.search_tree(data, 2).best.bound,
+    "held_out_values": lambda data: toolkit.held_out_values(data, 1, folds=2).held_out[0],
+    "subset_stability": lambda data: toolkit.subset_stability(data, 1, resamples=1).found[1].value,
+    "compare_blends": lambda data: toolkit.compare_blends(data, Y, ["pcr"], 3).error["pcr"],
+    "blend_batches": lambda data: toolkit.blend_batches([(data, Y)]).intercept,
+    "experiments.run": lambda data: run((data, Y), 2, 1, make_models=columns).mae.sum(),
 }
 
 
@@ -156,6 +172,33 @@ def test_every_function_reads_every_container_alike_and_changes_none(door):
     for data in *others, np.ma.array(plain), plain.tolist():
         assert DOORS[door](data) == pytest.approx(expected)
     assert np.array_equal(plain, SWISS.round())
+
+
+@pytest.mark.parametrize("door", DOORS)
+def test_every_function_warns_of_row_numbers(door):
+    with pytest.warns(UserWarning, match="'Unnamed: 0'.*numbers the rows"):
+        DOORS[door](SWISS.assign(**{"Unnamed: 0": range(47)}))
+
+
+@pytest.mark.parametrize(
+    "door",
+    [
+        lambda cov: best_subsets(cov=cov, sizes=2)[2].value,
+        lambda cov: score_subset(cov=cov, subset=[0]),
+        lambda cov: toolkit.search_tree(cov=cov, size=2).best.bound,
+        lambda cov: toolkit.pca(cov=cov).eigenvalues[0],
+        lambda cov: toolkit.sweep(cov, 0)[2, 2],
+        lambda cov: toolkit.unsweep(cov, 0)[2, 2],
+        lambda cov: toolkit.SubsetState(cov).rm,
+        lambda cov: np.asarray(toolkit.nearest_correlation(cov))[0, 2],
+        lambda cov: toolkit.drop_redundant(cov=cov).shape,
+    ],
+)
+def test_every_function_reads_a_matrix_alike(door):
+    others = HUB.astype("Float64"), pl.from_pandas(HUB), np.ma.array(HUB), HUB.to_numpy().tolist()
+    assert [door(cov) for cov in others] == [door(HUB.to_numpy())] * 4
+    with pytest.raises(ValueError, match="upper triangle"):
+        door(np.triu(HUB))
 
 
 def test_dropping_rows_says_how_many():
@@ -201,3 +244,89 @@ def test_a_time_limit_on_a_hopeless_problem():
     assert best.value == pytest.approx(score_subset(data, best.indices))
     ceiling = np.sqrt(np.linalg.eigvalsh(np.corrcoef(data.T))[-30:].sum() / 90)
     assert best.value < best.bound <= ceiling + 1e-9
+
+
+@pytest.mark.parametrize("values", [[2.4, 0.8, 0.7, 0.1], [0.1, 0.7, 0.8, 2.4]])
+def test_stopping_rules_in_either_order(values):
+    kept = [toolkit.n_components(values, rule) for rule in ("kaiser", "broken_stick")]
+    kept += [toolkit.n_components(values, "variance", threshold=share) for share in (0.8, 0.9)]
+    assert kept == [1, 1, 2, 3]
+
+
+def test_kaiser_on_covariances():
+    assert toolkit.pca(cov=np.diag([100, 4, 2])).stopping_rules()["kaiser"] == 1
+
+
+def test_sphericity_with_zero_eigenvalues():
+    assert toolkit.n_components([9, 1, 1, 0, 0], "sphericity", n_rows=100) == 1
+
+
+PAIR = pd.DataFrame({"A": [1, 2, 3, 4], "B": [10, 30, 20, 40]})
+TARGET = pd.Series([6, 6, 9, 9])
+
+
+def pool(rows, models):
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=rows)
+    outputs = y[:, None] + rng.normal(size=(rows, models))
+    return pd.DataFrame(outputs).add_prefix("m"), y
+
+
+@pytest.mark.parametrize("y", [TARGET, TARGET[[2, 0, 3, 1]]], ids=["in order", "shuffled"])
+def test_two_models_by_hand(y):
+    fit = toolkit.blend(PAIR, y, rule=2)
+    assert [*fit.weights, fit.intercept] == pytest.approx([2, -0.1, 5])
+
+
+def test_identical_models():
+    y = pool(30, 1)[1]
+    fit = toolkit.blend(np.column_stack([y] * 3), y)
+    assert (fit.n_components, fit.weights.tolist()) == (1, pytest.approx([1 / 3] * 3))
+
+
+def test_predict_matches_by_name():
+    fit = toolkit.blend(PAIR, TARGET, rule=2)
+    for swapped in PAIR[["B", "A"]], pl.from_pandas(PAIR[["B", "A"]]):
+        assert fit.predict(swapped) == pytest.approx(TARGET)
+    with pytest.raises(ValueError, match="'B'"):
+        fit.predict(PAIR[["A"]])
+
+
+def test_few_rows():
+    assert toolkit.blend(*pool(6, 10), folds=3).cv_error.index.max() <= 3
+    with pytest.raises(ValueError, match="7.* 6 rows"):
+        toolkit.blend(*pool(6, 10), folds=7)
+
+
+@pytest.mark.parametrize(
+    "method", ["pcr", "ols", "ridge", "robust", "subset", "nnls", "greedy", "gem", "mean"]
+)
+def test_constant_models(method):
+    outputs, y = pool(30, 2)
+    outputs = outputs.assign(flat=1.5, spike=np.arange(30) == 0)
+    fit = toolkit.blend(outputs, y, method=method, folds=np.arange(30) // 10)
+    assert np.isfinite([*fit.weights, *fit.cv_error, *fit.predict(outputs)]).all()
+
+
+def test_one_missing_prediction():
+    outputs, y = pool(30, 3)
+    outputs.loc[17, "m1"] = np.nan
+    with pytest.raises(ValueError, match="'m1'.*row 17"):
+        toolkit.blend(outputs, y)
+
+
+def test_forward_chaining_folds_are_used_as_given():
+    outputs, y = pool(40, 3)
+    design, misses = np.column_stack([np.ones(40), outputs]), []
+    chain = [(np.arange(end), np.arange(end, end + 10)) for end in (10, 20, 30)]
+    for train, test in chain:
+        misses.append(design[test] @ np.linalg.lstsq(design[train], y[train], None)[0] - y[test])
+    fit = toolkit.blend(outputs, y, folds=chain)
+    assert fit.cv_error[3] == pytest.approx(np.mean(np.square(misses)))
+
+
+def test_a_blend_that_is_worse_than_its_best_member():
+    outputs, y = pool(60, 4)
+    table = toolkit.compare_blends(outputs.assign(good=y + 0.01), y, ["mean"])
+    assert table.index[0] == "best_single"
+    assert table.vs_best_single["mean"] > 2 * table.vs_best_single_se["mean"]

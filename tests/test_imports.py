@@ -65,6 +65,6 @@ def test_type_checkers_see_every_lazy_name():
     tree = ast.parse((PACKAGE / "__init__.py").read_text("utf-8"))
     block = next(node for node in tree.body if isinstance(node, ast.If))
     declared = {alias.asname: line.module for line in block.body for alias in line.names}
-    assert sorted({*declared, "estimators"}) == dir(toolkit)
+    assert sorted(declared) == dir(toolkit)
     for name, module in declared.items():
         assert getattr(toolkit, name) is getattr(import_module(module), name)

@@ -29,6 +29,14 @@ REFUSED = {
     "blend(flat(50_000, 100_001), flat(50_000, 1))": "100,000",
     "blend(small, small[:, 0], folds=10**12)": "rows",
     "all_regressions(wide[:, :40], wide[:, 41])": "25",
+    "held_out_values(wide, 2, method='forward', criterion='rv')": "10,000",
+    "subset_stability(small, 2, resamples=10**12)": "100,000",
+    "search_tree(wide, 2)": "60",
+    "best_subsets(wide[:, :2_000], 19)": "GiB",
+    "drop_redundant(flat(50_000, 100_001))": "100,000",
+    "rv(flat(50_000, 100_001), flat(50_000, 1))": "100,000",
+    "blend_batches([(flat(50_000, 100_001), flat(50_000, 1))])": "100,000",
+    "compare_blends(flat(50_000, 100_001), flat(50_000, 1))": "100,000",
     "load('vast.json')": "256 MiB",
 }
 UNDER_A_CAP = """

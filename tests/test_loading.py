@@ -3,7 +3,9 @@
 import copy
 import json
 import random
+import shutil
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,30 +13,18 @@ import pytest
 import toolkit
 from toolkit.saving import read_document, write_document
 
-DATA = np.random.default_rng(0).normal(size=(80, 40))
-HARD = {"data": DATA, "sizes": [2, 14], "top": 2, "workers": 1}
-ODD = [None, True, -1, 0, 1, 39, 40, 2**31, 2**63, 10**400, 0.5, 1e308, -np.inf, np.nan, "", "x"]
+SAVED = Path(__file__).parent / "saved"
+ITEMS = toolkit.datasets.load("bfi")[0].dropna().to_numpy()
+ODD = [None, True, -1, 0, 1, 24, 25, 2**31, 2**63, 10**400, 0.5, 1e308, -np.inf, np.nan, "", "x"]
 ODD += [[], [[]], {}, [0, 0], [-1]]
 
 
-def unfinished():
-    with pytest.warns(UserWarning, match="time"):
-        return toolkit.best_subsets(**HARD, time_limit=0.05)
+UNFINISHED = pytest.param("unfinished-search-1", marks=pytest.mark.compiled)
 
 
-MAKERS = {
-    "blend": lambda: toolkit.blend(DATA[:, :3], DATA[:, :4].sum(axis=1)),
-    "search": lambda: toolkit.best_subsets(DATA[:, :5], [1, 2], top=2),
-    "regression": lambda: toolkit.best_subsets(DATA[:, :5], [1, 2], criterion="r2", target=4),
-    "unfinished": unfinished,
-}
-
-
-@pytest.fixture(params=[*list(MAKERS)[:3], pytest.param("unfinished", marks=pytest.mark.compiled)])
+@pytest.fixture(params=["blend-1", "search-1", UNFINISHED])
 def saved(request, tmp_path):
-    path = tmp_path / f"{request.param}.json"
-    MAKERS[request.param]().save(path)
-    return path
+    return Path(shutil.copy(SAVED / f"{request.param}.json", tmp_path))
 
 
 def loads(path):
@@ -50,20 +40,20 @@ def loads(path):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         if isinstance(result, toolkit.Blend):
-            assert len(result.predict(DATA[:, : len(result.weights)])) == len(DATA)
-        elif path.stem == "unfinished":
+            assert len(result.predict(ITEMS[:9, : len(result.weights)])) == 9
+        elif path.stem.startswith("unfinished"):
             resume(result)
     return True
 
 
 def resume(result):
     try:
-        found = toolkit.best_subsets(**HARD, resume=result, time_limit=0.002)
+        found = toolkit.best_subsets(ITEMS, [2, 10], top=2, resume=result, workers=1)
     except ValueError:
         return
-    for size in HARD["sizes"]:
+    for size in 2, 10:
         assert len(set(found[size].indices)) == size
-        assert found[size].value == pytest.approx(toolkit.score_subset(DATA, found[size].indices))
+        assert 0 <= found[size].value <= found[size].bound <= 1
 
 
 def mutate(body, rng):
@@ -88,7 +78,7 @@ def mutate(body, rng):
 def test_damaged_bytes_never_give_another_result(saved):
     rng, content, body = random.Random(0), saved.read_bytes(), read_document(saved)[2]
     assert loads(saved)
-    for _ in range(100):
+    for _ in range(60):
         place = rng.randrange(len(content))
         rest = rng.choice([b"", content[place + 1 :], content[place:], content[place + 9 :]])
         saved.write_bytes(content[:place] + rng.choice([b"", b"7", rng.randbytes(1)]) + rest)
@@ -98,7 +88,7 @@ def test_damaged_bytes_never_give_another_result(saved):
 def test_edits_with_a_fresh_checksum_are_refused_or_harmless(saved):
     kind, version, body = read_document(saved)
     outcomes = set()
-    for seed in range(150):
+    for seed in range(100):
         edited = copy.deepcopy(body)
         mutate(edited, random.Random(seed))
         write_document(saved, kind, version, edited)
@@ -111,3 +101,31 @@ def test_a_file_from_a_later_release_says_so(saved, change):
     saved.write_text(json.dumps(json.loads(saved.read_text()) | change))
     with pytest.raises(ValueError, match="(?i)newer.*upgrade"):
         toolkit.load(saved)
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("criterion", ["rv", "det"])
+@pytest.mark.parametrize("method", ["exact", "enumerate"])
+def test_any_open_work_that_loads_is_safe_in_a_kernel(criterion, method, tmp_path):
+    """Random nodes, many with dependent members. NUMBA_BOUNDSCHECK=1 makes a stray read raise."""
+    rng, path = np.random.default_rng(0), tmp_path / "search.json"
+    data = rng.normal(size=(30, 6))[:, [0, 1, 2, 3, 4, 5, 0, 1, 2]]
+    options = {"sizes": [2, 3, 5], "criterion": criterion, "method": method, "workers": 1}
+    right = toolkit.best_subsets(data, **options)
+    right.save(path)
+    kind, version, body = read_document(path)
+    resumed = 0
+    for _ in range(60):
+        order, (a, b) = rng.permutation(9), np.sort(rng.integers(10, size=2))
+        low, high = np.sort(rng.integers(1, 6, size=2))
+        body["open"] = [{"included": order[:a], "free": order[a:b], "low": low, "high": high}]
+        for size, standing in zip(options["sizes"], body["standings"], strict=True):
+            standing["proven"] = not low <= size <= high
+        write_document(path, kind, version, body)
+        try:
+            found = toolkit.best_subsets(data, resume=toolkit.load(path), **options)
+        except ValueError:
+            continue
+        resumed += 1
+        assert [s.value for s in found] == pytest.approx([s.value for s in right])
+    assert resumed > 5

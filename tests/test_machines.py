@@ -64,8 +64,15 @@ def test_a_read_only_install_with_no_home(tmp_path):
     (tmp_path / "home").touch()
     before = set(tmp_path.rglob("*")) | {tmp_path / "script.py"}
     environment = {"PYTHONPATH": str(site), "HOME": str(tmp_path / "home")}
-    done = run(tmp_path, JOBS + "print(jobs(), toolkit.__file__)", environment)
-    assert done.stdout.startswith(f"{ANSWER} {site}")
+    script = """
+from toolkit import *
+from toolkit import datasets, experiments, __file__ as place
+from toolkit.subsets import heuristics
+swiss = datasets.load("swiss")[0]
+print(all_regressions(swiss, "Fertility").best(1), round(score_subset(swiss, [2, 5]), 4), place)
+"""  # every kernel is declared, and the quickest to compile are run
+    done = run(tmp_path, script, environment)
+    assert done.stdout.startswith(f"('Education',) 0.8016 {site}")
     assert done.stderr.count("compiling") == 1
     assert set(tmp_path.rglob("*")) == before
 

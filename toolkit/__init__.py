@@ -33,6 +33,7 @@ _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 
 if TYPE_CHECKING:  # the same names, for editors and type checkers; "as" marks each one public
     from toolkit import datasets as datasets
+    from toolkit import estimators as estimators
     from toolkit import experiments as experiments
     from toolkit import plots as plots
     from toolkit.blending import Blend as Blend

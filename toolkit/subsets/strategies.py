@@ -143,8 +143,9 @@ def _bred(scout: Scout, rng: np.random.Generator, parents: np.ndarray) -> np.nda
 
 
 def _fittest(flock: np.ndarray, losses: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    order = np.argsort(losses, kind="stable")[: np.isfinite(losses).sum()]
-    rows = list({frozenset(flock[row].tolist()): row for row in order}.values())[:count]
+    """The best distinct subsets, each in ascending order, and their losses."""
+    flock, order = np.sort(flock), np.argsort(losses, kind="stable")[: np.isfinite(losses).sum()]
+    rows = list({flock[row].tobytes(): row for row in order}.values())[:count]
     return flock[rows], losses[rows]
 
 

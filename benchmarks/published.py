@@ -32,7 +32,7 @@ def report(seed: int) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("seeds", nargs="*", type=int, default=range(10))
+    parser.add_argument("seeds", nargs="*", type=int, default=range(20))
     seeds = parser.parse_args().seeds
     run("cpu", models=2, trials=1, progress=False)  # compile
     print(f"{sum(map(report, seeds))} of {len(seeds)} seeds meet the target in all 20 cells")

@@ -1,9 +1,13 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import inspect
 import re
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
+
+import toolkit
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -27,3 +31,24 @@ def test_the_examples_of_a_page_run_in_order(page, tmp_path, monkeypatch):
 def test_links_to_files_resolve(page):
     prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
     assert [link for link in LINK.findall(prose) if not (page.parent / link).exists()] == []
+
+
+API = (ROOT / "docs" / "api.md").read_text("utf-8")
+LISTED = "".join(re.findall(r"^```text\n(.*?)^```", API, re.DOTALL | re.MULTILINE))
+CALLS = dict(re.findall(r"^([\w.]+)\((.*?)\)(?: ->[^\n]*)?$", LISTED, re.DOTALL | re.MULTILINE))
+
+
+def test_the_api_page_has_every_public_name():
+    modules = toolkit, toolkit.datasets, toolkit.estimators, toolkit.experiments
+    words = set(re.findall(r"\w+", API))
+    assert {name for module in modules for name in module.__all__} - words == set()
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_documented_call_still_works(name):
+    """Arguments may be added, but those on the page keep their places, names and defaults."""
+    promised = inspect.signature(eval(f"lambda {' '.join(CALLS[name].split())}: None")).parameters
+    actual = inspect.signature(attrgetter(name)(toolkit)).parameters
+    for place, (key, parameter) in enumerate(promised.items()):
+        assert (actual[key].kind, actual[key].default) == (parameter.kind, parameter.default)
+        assert parameter.kind != parameter.POSITIONAL_OR_KEYWORD or list(actual)[place] == key

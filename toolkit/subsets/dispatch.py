@@ -2,7 +2,9 @@
 
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 from time import perf_counter
 
 from toolkit.inputs.limits import MAX_WORKERS
@@ -15,12 +17,17 @@ POLL = 0.05  # seconds between looks at the clock
 
 
 class Dispatcher:
-    """Keeps workers busy. Each slice starts from the best subsets that are known when it leaves."""
+    """Keeps workers busy. Each slice starts from the best subsets that are known when it leaves.
+
+    A stack stays in the ledger while it is out, so a slice that never returns loses no subset.
+    """
 
     def __init__(self, ledger: Ledger, workers: int | None, executor: Executor | None) -> None:
         self.ledger, self.workers, self.remote = ledger, workers, executor is not None
         self.executor = executor or ThreadPoolExecutor(workers, "toolkit")
         self.running: dict[Future[Outcome], tuple[int, Slice]] = {}
+        # Unlike concurrent.futures.wait, this queue holds no lock that Ctrl-C could leave locked.
+        self.returned: SimpleQueue[Future[Outcome]] = SimpleQueue()
         self.recent: deque[tuple[float, float]] = deque()  # when slices ended, and their lengths
 
     def run(self, carry_on: Callable[[], bool]) -> None:
@@ -28,42 +35,56 @@ class Dispatcher:
         try:
             while self.ledger.stacks and carry_on():
                 self._hand_out()
-                self._take_back(wait(self.running, POLL, FIRST_COMPLETED).done)
+                self._take_back()
         finally:
             self._call_off()
+
+    def now(self) -> float:
+        return perf_counter()
 
     def _window(self) -> int:
         """How many slices to have out. An executor gets spares, which hide the round trip."""
         if self.workers is not None:
             return self.workers * (2 if self.remote else 1)
         # An executor does not tell its size, but the work that came back in the last second does.
-        while self.recent and self.recent[0][0] < perf_counter() - 1:
+        while self.recent and self.recent[0][0] < self.now() - 1:
             self.recent.popleft()
         busy = sum(min(seconds, 1) for _, seconds in self.recent)
         return min(4 + int(2 * busy), 2 * MAX_WORKERS)
 
+    def _idle(self) -> list[int]:
+        """The stacks that are not out. Small sizes go first, so a time limit leaves them proven."""
+        stacks, busy = self.ledger.stacks, {key for key, _ in self.running.values()}
+        return sorted((key for key in stacks if key not in busy), key=lambda key: len(stacks[key]))
+
     def _hand_out(self) -> None:
         ledger, window = self.ledger, self._window()
-        busy = {key for key, _ in self.running.values()}
         # Stacks in reserve let a worker whose own has closed go on without waiting for another's.
         wanted = 2 * window if window > 1 else 1
-        for key in [key for key in ledger.stacks if key not in busy]:
+        for key in self._idle():
             while len(ledger.stacks) < wanted and ledger.split(key):
                 pass
         work = REMOTE_SLICE if self.remote else THREAD_SLICE
         if len(ledger.stacks) < window:
             work = SHORT_SLICE * (4 if self.remote else 1)  # it comes back soon, to be split
-        idle = [key for key in ledger.stacks if key not in busy]
-        for key in idle[: max(window - len(self.running), 0)]:
+        for key in self._idle()[: max(window - len(self.running), 0)]:
             job = ledger.slice_of(ledger.stacks[key], work)
-            self.running[self.executor.submit(slices.run, job)] = key, job
+            future = self.executor.submit(slices.run, job)
+            self.running[future] = key, job
+            future.add_done_callback(self.returned.put)
 
-    def _take_back(self, done: set[Future[Outcome]]) -> None:
-        for future in done:
-            key, outcome = self.running.pop(future)[0], future.result()
-            self.ledger.record(key, outcome)
-            if self.workers is None:
-                self.recent.append((perf_counter(), outcome.seconds))
+    def _take_back(self) -> None:
+        """Record the slices that have returned, after a short wait if there are none."""
+        with suppress(Empty):
+            self._record(self.returned.get(timeout=POLL))
+        for _ in range(self.returned.qsize()):
+            self._record(self.returned.get())
+
+    def _record(self, future: Future[Outcome]) -> None:
+        key, outcome = self.running.pop(future)[0], future.result()
+        self.ledger.record(key, outcome)
+        if self.workers is None:
+            self.recent.append((self.now(), outcome.seconds))
 
     def _call_off(self) -> None:
         """Threads stop at their next node. What does not come back in time simply stays open."""
@@ -71,6 +92,12 @@ class Dispatcher:
             job.budget[0] = 0
             future.cancel()
         if not self.remote:
-            self.executor.shutdown(wait=not self.running)
-            started = [future for future in self.running if not future.cancelled()]
-            self._take_back({f for f in wait(started, POLL).done if f.exception() is None})
+            self.executor.shutdown(wait=False)
+        with suppress(Empty):
+            deadline = self.now() + POLL
+            while self.running:
+                future = self.returned.get(timeout=max(deadline - self.now(), 0))
+                if future.cancelled() or future.exception():
+                    del self.running[future]
+                else:
+                    self._record(future)

@@ -100,7 +100,7 @@ def _effect_roots(sample: Sample, effect: Any, rank: Any) -> tuple[np.ndarray, i
             f"effect must have the {len(columns)} columns of cov, but has "
             f"{len(table.columns)}: {inputs.listing(table.columns)}."
         )
-    order = [table.columns.index(columns[j]) for j in sample.kept] if by_name else sample.kept
+    order = [table.columns.index(columns[j]) if by_name else j for j in sample.kept.tolist()]
     given = table.values[np.ix_(order, order)]
     sample.sources.append(given)
     values, vectors = np.linalg.eigh(given / sample.deviations / sample.deviations[:, None])

@@ -1,26 +1,25 @@
 """The course of an exact search: its start, its clock, its bar, and an early end."""
 
-import math
 from collections.abc import Callable
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
-from toolkit.kernels.space import DEPENDENT
+from toolkit.kernels.space import Space
 from toolkit.progress import progress_bar
-from toolkit.subsets import criteria, nodes, slices
+from toolkit.subsets import nodes, slices, unfinished
+from toolkit.subsets.dispatch import Dispatcher
 from toolkit.subsets.ledger import Ledger
 from toolkit.subsets.nodes import Node
-from toolkit.subsets.problem import Problem
 
 MAX_COLUMNS = 2_000
 MAX_BYTES = 2 * 2**30  # of one worker
 FIRST_SLICE = 3e6  # in rough nanoseconds: a search this small starts no thread
-NARROW = 200  # up to this many columns, one node is too brief to keep Ctrl-C waiting
-CERTIFYING = 0.2  # the seconds that may go into tightening the bounds of an unfinished search
+NARROW = 160  # up to this many columns, neither a node nor a bound keeps Ctrl-C waiting
+BRIEF = 0.15  # the seconds for which the calling thread may search, or work on bounds
 
 _compiled: set[bool] = set()
 
@@ -41,59 +40,68 @@ class Run:
     """One call's work on a ledger."""
 
     ledger: Ledger
+    start: float  # when the call began; it moves on by the time that compilation takes
     time_limit: float
     progress: bool | None
     checkpoint: Callable[[float], object] | None  # is given the seconds so far
     interval: float
-    start: float = field(init=False)
     bar: Any = None
     next_save: float = 0.0
     next_draw: float = 0.0
 
-    def work(self, workers: int | None, executor: Executor | None) -> tuple[str | None, float]:
-        """Returns why the search stopped early, if it did, and the seconds that it took."""
+    @property
+    def elapsed(self) -> float:
+        return perf_counter() - self.start
+
+    def work(self, workers: int | None, executor: Executor | None) -> str | None:
+        """Returns why the search stopped early, if it did."""
         ledger, stopped = self.ledger, "time limit"
-        self._compile()
-        self.start = perf_counter()
+        space = ledger.problem.space(ledger.sizes[-1])
+        wide = max(space.variables.shape) > NARROW
+        self._compile(space)
+        if wide:  # this would take too long once the search has been told to stop
+            unfinished.prepare(ledger, perf_counter() + BRIEF)
         try:
-            if len(ledger.problem.sample.kept) > NARROW:
-                self._prepare_to_stop()
-            elif executor is None:
+            if not wide and executor is None:
                 self._first_slices()
             if ledger.stacks:
-                from toolkit.subsets.dispatch import Dispatcher
-
                 Dispatcher(ledger, workers, executor).run(self._carry_on)
         except KeyboardInterrupt:
             stopped = "interrupt"
         finally:
             self._close_bar()
         if not ledger.open_nodes():
-            return None, perf_counter() - self.start
-        self._prepare_to_stop()
-        _tighten(ledger)
-        return stopped, perf_counter() - self.start
+            return None
+        deadline = perf_counter() + BRIEF
+        unfinished.prepare(ledger, deadline - BRIEF / 2)
+        unfinished.tighten(ledger, deadline)
+        return stopped
 
-    def _compile(self) -> None:
-        """Load or compile the kernel before the clock starts, by a slice with no budget."""
-        space = self.ledger.problem.space(self.ledger.sizes[-1])
+    def _compile(self, space: Space) -> None:
+        """Load or compile the kernel with the clock stopped, by a slice with no budget."""
         if (quadratic := slices.is_quadratic(space)) not in _compiled:
-            stack = nodes.stack_of(Node((), (0,), 1, 1))
+            elapsed, stack = self.elapsed, nodes.stack_of(Node((), (0,), 1, 1))
             slices.run(slices.Slice(space, stack, {1: None}, 1, True, np.zeros(1)))
             _compiled.add(quadratic)
+            self.start = perf_counter() - elapsed
 
     def _first_slices(self) -> None:
-        for key, stack in list(self.ledger.stacks.items()):
-            self.ledger.record(key, slices.run(self.ledger.slice_of(stack, FIRST_SLICE)))
-            if perf_counter() - self.start > min(self.time_limit, 0.2):
+        """Work in this thread for as long as stacks close at once, or have no subset to show."""
+        ledger, stuck = self.ledger, False
+        deadline = min(self.start + self.time_limit, perf_counter() + BRIEF)
+        for key, stack in list(ledger.stacks.items()):
+            ledger.record(key, slices.run(ledger.slice_of(stack, FIRST_SLICE)))
+            stuck |= key in ledger.stacks
+            if perf_counter() > deadline or (stuck and len(ledger.best) == len(ledger.sizes)):
                 break
 
     def _carry_on(self) -> bool:
-        elapsed = perf_counter() - self.start
+        elapsed = self.elapsed
         if self.checkpoint and elapsed >= self.next_save:
-            self._prepare_to_stop()
+            unfinished.prepare(self.ledger, perf_counter() + BRIEF / 2)
             self.checkpoint(elapsed)
-            self.next_save = perf_counter() - self.start + self.interval
+            # However slow a save is, searching gets most of the time.
+            self.next_save = self.elapsed + max(self.interval, 2 * (self.elapsed - elapsed))
         if self.bar is None and (self.progress or (self.progress is None and elapsed > 1)):
             self._open_bar()
         if self.bar is not None and elapsed >= self.next_draw:
@@ -111,60 +119,3 @@ class Run:
         if self.bar is not None:
             self.bar.update(self.ledger.settled() - self.bar.n)
             self.bar.close()
-
-    def _prepare_to_stop(self) -> None:
-        """Make sure that every size has a subset and a bound to show."""
-        ledger = self.ledger
-        if lacking := [size for size in ledger.sizes if size not in ledger.best]:
-            ledger.enter(_first_guesses(ledger.problem, lacking))
-        if not ledger.floors:
-            ledger.floors = root_floors(ledger.problem, ledger.sizes)
-
-
-def root_floors(problem: Problem, sizes: list[int]) -> dict[int, float]:
-    """For each size, a loss that no subset goes below."""
-    return _floors(problem, Node(problem.include, problem.free, sizes[0], sizes[-1]), sizes)
-
-
-def _floors(problem: Problem, node: Node, sizes: list[int]) -> dict[int, float]:
-    from toolkit.subsets.certificates import least_loss
-
-    groups: dict[int, list[int]] = {}
-    for size in sizes:
-        groups.setdefault(id(problem.space(size)), []).append(size)
-    floors: dict[int, float] = {}
-    for group in groups.values():
-        losses = least_loss(problem.space(group[0]), node.included, node.free, group)
-        floors.update(zip(group, losses, strict=True))
-    return floors
-
-
-def _tighten(ledger: Ledger) -> None:
-    """Raise each size's floor to the lowest of its open nodes', if there is time for them all."""
-    deadline, lowest = perf_counter() + CERTIFYING, dict[int, float]()
-    if len(ledger.problem.sample.kept) > 2 * NARROW:
-        return
-    for node in ledger.open_nodes():
-        if perf_counter() > deadline:
-            return
-        for size, floor in _floors(
-            ledger.problem, node, ledger.wanted(node.low, node.high)
-        ).items():
-            lowest[size] = min(lowest.get(size, math.inf), floor)
-    ledger.floors = {size: max(old, lowest.get(size, old)) for size, old in ledger.floors.items()}
-
-
-def _first_guesses(problem: Problem, sizes: list[int]) -> list[slices.Entry]:
-    """Independent subsets, by taking each time the variable that the others explain least."""
-    rows, order = problem.sample.variables.copy(), list[int]()
-    while len(order) < sizes[-1]:
-        left = np.einsum("ij,ij->i", rows, rows)
-        forced = len(order) < len(problem.include)
-        j = problem.include[len(order)] if forced else max(problem.free, key=left.__getitem__)
-        if left[j] <= DEPENDENT:
-            break
-        rows -= np.outer(rows @ rows[j] / left[j], rows[j])
-        order.append(j)
-    subsets = [tuple(sorted(order[:size])) for size in sizes if size <= len(order)]
-    entries = [(criteria.loss(problem.space(len(s)), s), s) for s in subsets]
-    return [entry for entry in entries if entry[0] < math.inf]

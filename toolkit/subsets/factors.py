@@ -26,7 +26,8 @@ def standardise(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]
 
 def compress(columns: np.ndarray) -> np.ndarray:
     """A matrix with the same cross-products of columns, and no more rows than columns."""
-    return np.linalg.qr(columns, mode="r") if len(columns) > columns.shape[1] else columns
+    tall = len(columns) > columns.shape[1]
+    return np.asarray(np.linalg.qr(columns, mode="r")) if tall else columns
 
 
 def cholesky_rows(correlations: np.ndarray) -> np.ndarray:

@@ -175,6 +175,8 @@ def pose(
     missing = inputs.choice(missing, "missing", ("raise", "drop"))
     scale = inputs.flag(scale, "scale") and cov is None
     _check_sources(criterion, data, cov, target, effect, effect_rank)
+    if cov is not None and missing == "drop":
+        raise ValueError("missing='drop' leaves out rows of data, and cov= has none. Leave it out.")
     components = _read_components(components, criterion)
     if data is None:
         table = inputs.read_matrix(cov)

@@ -47,16 +47,28 @@ class Fitter:
         slopes = np.linalg.lstsq(allowed.T, problem.effect[0], 1e-10)[0]
         return float(np.square(problem.effect[0] - slopes @ allowed).sum()) / freedom or math.nan
 
-    def fit(self, loss: float, members: tuple[int, ...]) -> Regression:
-        sample, n, k, rows = self.problem.sample, self.rows, len(members), list(members)
-        slopes = np.linalg.lstsq(sample.variables[rows].T, self.problem.effect[0], 1e-15)[0]
-        slopes *= self.length / math.sqrt(n - 1) / sample.deviations[rows]
+    def fit(self, entries: list[tuple[float, tuple[int, ...]]]) -> list[Regression]:
+        """The fits of some subsets of one size, each given with its loss."""
+        sample, fits = self.problem.sample, list[Regression]()
+        batch = max(2**20 // (len(entries[0][1]) * sample.variables.shape[1]), 1)
+        for first in range(0, len(entries), batch):
+            losses, members = zip(*entries[first : first + batch], strict=True)
+            rows = np.array(members)
+            bases, triangles = np.linalg.qr(sample.variables[rows].transpose(0, 2, 1))
+            slopes = np.linalg.solve(triangles, (self.problem.effect[0] @ bases)[..., None])[..., 0]
+            slopes *= self.length / math.sqrt(self.rows - 1) / sample.deviations[rows]
+            intercepts = self.mean - (slopes * sample.means[rows]).sum(axis=1)
+            fits += map(self._measured, losses, slopes.tolist(), intercepts.tolist())
+        return fits
+
+    def _measured(self, loss: float, slopes: list[float], intercept: float) -> Regression:
+        n, k = self.rows, len(slopes)
         deviance = -math.inf
         if loss > 0:
             deviance = n * (math.log(2 * math.pi * loss / n) + 2 * math.log(self.length) + 1)
         return Regression(
-            tuple(slopes.tolist()),
-            self.mean - float(slopes @ sample.means[rows]),
+            tuple(slopes),
+            intercept,
             1 - loss * (n - 1) / (n - k - 1) if n > k + 1 else math.nan,
             loss / self.variance - n + 2 * (k + 1),
             deviance + 2 * (k + 2),

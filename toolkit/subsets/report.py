@@ -4,7 +4,7 @@ import math
 from dataclasses import fields
 
 from toolkit.kernels.space import NORM
-from toolkit.subsets import nodes
+from toolkit.subsets import criteria, nodes
 from toolkit.subsets.ledger import Ledger
 from toolkit.subsets.problem import Problem
 from toolkit.subsets.record import EXACT, Place, Question, Record, Standing
@@ -39,10 +39,11 @@ def record_of(question: Question, ledger: Ledger, seconds: float, stopped: str |
                 f"No {size} columns were found that are independent by more than rounding. Ask "
                 f"for sizes below {size}."
             )
-        places, value = [], math.inf
-        for loss, members in ledger.best[size]:
+        places, value, entries = [], math.inf, ledger.best[size]
+        fits = fitter.fit(entries) if fitter else [None] * len(entries)
+        for (loss, members), fit in zip(entries, fits, strict=True):
             value = min(value, problem.value(loss, size))  # a tie never shows as a rise
-            places.append(Place(members, loss, value, fitter and fitter.fit(loss, members)))
+            places.append(Place(members, loss, value, fit))
         proven = question.method in EXACT and not any(n.low <= size <= n.high for n in left)
         floor = places[0].loss if proven else ledger.floors[size]
         bound = max(places[0].value, problem.value(floor, size))
@@ -68,6 +69,10 @@ def restore(ledger: Ledger, question: Question, earlier: Record) -> None:
                 f"resume does not match this call: {_difference(field.name, then, now)}"
             )
     for size, standing in zip(question.sizes, earlier.standings, strict=True):
+        space, best = ledger.problem.space(size), standing.places[0]
+        again = criteria.loss(space, best.members)
+        if not math.isclose(again**space.power, best.loss**space.power, abs_tol=1e-5):
+            raise ValueError(f"resume is damaged: its best subset of {size} has another value.")
         ledger.enter((place.loss, place.members) for place in standing.places)
         ledger.floors[size] = standing.floor
     ledger.nodes, ledger.operations = earlier.nodes, earlier.operations or 0

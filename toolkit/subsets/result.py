@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from toolkit.inputs import listing, number
 from toolkit.inputs.arguments import is_whole
-from toolkit.inputs.messages import shown
+from toolkit.inputs.messages import counted, shown
 from toolkit.saving import PathLike, write_document
 from toolkit.subsets import record as records
 from toolkit.subsets.record import Record
@@ -95,11 +95,8 @@ class SubsetSearch:
 
     def __init__(self, record: Record) -> None:
         self._record, question = record, record.question
-        self.criterion, self.method, self.sizes = (
-            question.criterion,
-            question.method,
-            question.sizes,
-        )
+        self.criterion, self.method = question.criterion, question.method
+        self.sizes = question.sizes
         self.nodes, self.operations, self.seconds = record.nodes, record.operations, record.seconds
         self.proven = all(standing.proven for standing in record.standings)
         self.interrupted = record.stopped == "interrupt"
@@ -201,7 +198,7 @@ class SubsetSearch:
         question, stopped = self._record.question, self._record.stopped
         state = "proven" if self.proven else f"not proven{f' ({stopped})' if stopped else ''}"
         return (
-            f"Best subsets of {len(question.variables):,} variables by {self.criterion}, "
+            f"Best subsets of {counted(len(question.variables), 'variable')} by {self.criterion}, "
             f"{self.method} search: {state}"
         )
 

@@ -11,7 +11,7 @@ from toolkit import inputs
 from toolkit.inputs import limits
 from toolkit.inputs.messages import shown
 from toolkit.saving import PathLike
-from toolkit.subsets import criteria, exact, nodes, report
+from toolkit.subsets import criteria, exact, nodes, report, unfinished
 from toolkit.subsets.ledger import Ledger
 from toolkit.subsets.problem import pose, variable_numbers
 from toolkit.subsets.record import EXACT, METHODS
@@ -83,15 +83,14 @@ def best_subsets(
     >>> best.indices, round(best.value, 4), best.proven
     ((3, 4, 5), 0.9246, True)
     """
-    method, top = (
-        inputs.choice(method, "method", METHODS),
-        inputs.whole(top, "top", 1, limits.MAX_TOP),
-    )
+    start, method = perf_counter(), inputs.choice(method, "method", METHODS)
+    top = inputs.whole(top, "top", 1, limits.MAX_TOP)
     seconds = math.inf if time_limit is None else inputs.number(time_limit, "time_limit", 0)
     interval = inputs.number(checkpoint_interval, "checkpoint_interval", 0)
     threads, seed = inputs.worker_count(workers), inputs.whole(seed, "seed", 0)
     progress = None if progress is None else inputs.flag(progress, "progress")
     _check_long_search(method, executor, resume, checkpoint)
+    _check_second_argument(data, sizes)
     problem = pose(
         data,
         cov=cov,
@@ -124,11 +123,12 @@ def best_subsets(
             for root in ledger.roots():
                 ledger.add(nodes.stack_of(root))
         save = None if checkpoint is None else lambda elapsed: result(elapsed, "checkpoint")
-        run = exact.Run(ledger, seconds, progress, save, interval)
-        stopped, elapsed = run.work(None if executor and workers is None else threads, executor)
+        run = exact.Run(ledger, start, seconds, progress, save, interval)
+        stopped = run.work(None if executor and workers is None else threads, executor)
+        found = result(run.elapsed, stopped)
     else:
-        stopped, elapsed = _guess(ledger, method, seed, time_limit, threads, progress)
-    found = result(elapsed, stopped)
+        stopped, elapsed = _guess(ledger, method, seed, start, seconds, threads, progress)
+        found = result(elapsed, stopped)
     if stopped:
         _warn_unfinished(found, stopped)
     return found
@@ -184,18 +184,23 @@ def _guess(
     ledger: Ledger,
     method: str,
     seed: int,
-    time_limit: float | None,
+    start: float,
+    time_limit: float,
     workers: int,
     progress: bool | None,
 ) -> tuple[str | None, float]:
+    """Run a heuristic. Its bounds come first, so that they never keep Ctrl-C waiting."""
     from toolkit.subsets import heuristics
 
-    start, problem = perf_counter(), ledger.problem
+    problem, elapsed = ledger.problem, perf_counter() - start
+    heuristics.compile_kernel()
+    start = perf_counter() - elapsed
+    ledger.floors = unfinished.root_floors(problem, ledger.sizes, start + time_limit / 4)
+    left = max(start + time_limit - perf_counter(), 0)
     found, ledger.nodes, stopped = heuristics.search(
-        problem, method, ledger.sizes, ledger.top, seed, time_limit, workers, progress
+        problem, method, ledger.sizes, ledger.top, seed, left, workers, progress
     )
     ledger.enter(entry for entries in found.values() for entry in entries)
-    ledger.floors = exact.root_floors(problem, ledger.sizes)
     return stopped, perf_counter() - start
 
 
@@ -212,10 +217,21 @@ def _check_long_search(method: str, executor: Any, resume: Any, checkpoint: Any)
             raise ValueError(f"{name} cannot be {shown(given)}. It must be {wanted}.")
 
 
+def _check_second_argument(data: Any, sizes: Any) -> None:
+    """scikit-learn's habit puts the target second, where whole numbers would pass for sizes."""
+    shape = getattr(data, "shape", ())
+    if len(shape) == 2 and getattr(sizes, "shape", ())[:1] == shape[:1] > (1,):
+        raise ValueError(
+            "The second argument is sizes, but it has a value for each row of data. Pass a target "
+            "as target=, with a criterion such as 'r2' or 'wilks'."
+        )
+
+
 def _warn_unfinished(found: SubsetSearch, stopped: str) -> None:
     cause = "reached its time limit" if stopped == "time limit" else "was interrupted"
-    way_out = "Raise time_limit."
+    way_out = "Give it more time."
     if found.method in EXACT:
         way_out = "Pass the result as resume= to carry on, or try method='swap'."
-    sizes = inputs.listing([subset.size for subset in found if not subset.proven], 20)
-    inputs.warn(f"The search {cause}: size {sizes} is the best so far, not proven. {way_out}")
+    sizes = [subset.size for subset in found if not subset.proven]
+    which = f"size{'s' * (len(sizes) > 1)} {inputs.listing(sizes, 20)}"
+    inputs.warn(f"The search {cause}: the best so far is not proven for {which}. {way_out}")

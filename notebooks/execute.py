@@ -3,16 +3,19 @@
 import argparse
 import os
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import nbformat
 from nbclient import NotebookClient
+from traitlets.config import Config
 
 
 def executed(path: Path) -> nbformat.NotebookNode:
     notebook = nbformat.read(path, as_version=4)
-    return NotebookClient(notebook, record_timing=False, coalesce_streams=True).execute(
-        cwd=path.parent, env=os.environ | {"TOOLKIT_QUIET": "1"}
-    )
+    with TemporaryDirectory() as folder:  # for the kernel's sockets, so that it opens no port
+        config = Config(KernelManager={"transport": "ipc", "ip": f"{folder}/kernel"})
+        client = NotebookClient(notebook, record_timing=False, coalesce_streams=True, config=config)
+        return client.execute(cwd=path.parent, env=os.environ | {"TOOLKIT_QUIET": "1"})
 
 
 def show(notebook: nbformat.NotebookNode) -> None:

@@ -75,7 +75,7 @@ def search_tree(
     >>> sorted(tree.best.included), round(tree.best.bound**2, 4)
     ([0, 1], 0.9067)
     """
-    if criterion in ("det", "cancor"):
+    if inputs.choice(criterion, "criterion", criteria.CRITERIA) in ("det", "cancor"):
         raise ValueError(f"A superset does not bound {criterion}. Use best_subsets for it.")
     problem = pose(data, cov=cov, scale=scale, criterion=criterion, target=target, missing=missing)
     if len(problem.free) > MAX_VARIABLES:

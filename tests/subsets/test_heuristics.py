@@ -107,6 +107,17 @@ def test_swap_finds_the_best_of_nearly_collinear_spectra(criterion):
         assert entries[0] == ranking(posed.space(size), (), posed.free, size)[0]
 
 
+@pytest.mark.compiled
+@pytest.mark.usefixtures("little_effort")
+def test_swap_learns_from_backward_of_columns_that_only_work_together():
+    rng = np.random.default_rng(0)
+    data, target = rng.normal(size=(200, 60)), rng.normal(size=200)
+    data[:, 9] = 0.01 * target - data[:, 20] - data[:, 41]
+    posed = pose(data, criterion="r2", target=target, include=[3])
+    found = [search(posed, method, [4])[0][4][0][1] for method in ("forward", "backward", "swap")]
+    assert found[0] != found[1] == found[2] == (3, 9, 20, 41)
+
+
 def test_forward_is_misled_by_a_hub_and_the_others_are_not():
     hub = pose(cov=[[1, 0, 0.6], [0, 1, 0.6], [0.6, 0.6, 1]])
     shares = [1 - search(hub, method, [2])[0][2][0][0] for method in METHODS]

@@ -18,6 +18,9 @@ Job = Callable[[], None]
 MAX_BACKWARD = 2_000
 """Columns that backward elimination may start from: its time grows with their cube."""
 
+CHEAP_BACKWARD = 500
+"""Up to this many independent columns, swap starts from backward's subset as well as forward's."""
+
 BUDGET = 4e9
 """The work for one size, as descents x members x products in a swap: some seconds."""
 
@@ -58,7 +61,7 @@ def _forward(trip: Expedition, sizes: list[int], polish: bool = False) -> None:
         scout.report()
 
 
-def _backward(trip: Expedition, sizes: list[int]) -> None:
+def _backward(trip: Expedition, sizes: list[int], polish: bool = False) -> None:
     """Each time that half of the variables are gone, start afresh from a new factorisation."""
     space, kept = trip.spaces[sizes[0]], _backward_start(trip, sizes[0])
     if len(kept) in sizes:
@@ -74,6 +77,10 @@ def _backward(trip: Expedition, sizes: list[int]) -> None:
         if len(scout.members) < total - last:
             return
         kept = _without(kept, rows[scout.members])
+    if polish and len(kept) == sizes[0]:
+        scout = trip.scout(len(kept))
+        scout.descend(np.setdiff1d(kept, scout.fixed)[None])
+        scout.report()
 
 
 def _backward_start(trip: Expedition, size: int) -> list[int]:
@@ -171,12 +178,15 @@ RANDOM = {
 def _random_jobs(trip: Expedition, method: str, size: int) -> list[Job]:
     """A small problem gets the method's full effort, and a large one what the budget pays for."""
     run, jobs, length, shortest = RANDOM[method]
-    space, chosen = trip.spaces[size], size - len(trip.problem.include)
+    problem, space = trip.problem, trip.spaces[size]
     (p, r), q = space.variables.shape, len(space.targets)
     affordable = int(BUDGET / (size * p * (r + 2 * q + 3 * size)))
-    effort = min(jobs * length, affordable, 4 * math.comb(len(trip.problem.free), chosen))
+    subsets = math.comb(len(problem.free), size - len(problem.include))
+    effort = min(jobs * length, affordable, 4 * subsets)
     length = min(length, max(effort // 2, shortest))
     first: list[Job] = [partial(_forward, trip, [size], True)] if method == "swap" else []
+    if first and len(problem.include + problem.free) == problem.rank <= CHEAP_BACKWARD:
+        first.append(partial(_backward, trip, [size], True))
     count = max(effort // length, 1)
     return first + [partial(_wander, trip, run, size, job, length) for job in range(count)]
 

@@ -2,16 +2,18 @@
 
 A subset never beats its superset, so dropping a set costs at least the step of each member. For
 RM more is true. A dropped variable j loses its own residual variance, which is at least
-own_j = 1 / A_jj, and these add up. The rest of its step falls on variables that were dropped before,
-and that part is again at least what any one member costs them.
+own_j = 1 / A_jj, and these add up. The rest of its step falls on variables that were dropped
+before, and that part is again at least what any one member costs them.
 """
 
 import numpy as np
 
 from toolkit.kernels.jit import inlined
+from toolkit.kernels.pivot import A, steps
 from toolkit.kernels.simd import (
     LANES,
     first,
+    larger,
     largest,
     load,
     peek,
@@ -20,10 +22,10 @@ from toolkit.kernels.simd import (
     total,
     where_less,
 )
-from toolkit.kernels.pivot import A, steps
 
-STEP, OWN, RANK, GAIN = 0, 1, 2, 3  # the rows of `marks`, which has a column per free variable
-MARKS = 4
+# The rows of `marks`, which has a column per free variable. PLACE counts 0, 1, 2 and so on.
+STEP, OWN, RANK, GAIN, MERIT, PLACE = range(6)
+MARKS = 6
 
 
 @inlined
@@ -46,7 +48,7 @@ def own_losses(marks: np.ndarray, f: int, drops: int) -> tuple[float, float]:
     edges, sums = spread(0.0), spread(0.0)
     for j in range(0, f, LANES):
         own = where_less(load(marks, RANK, j), drops, load(marks, OWN, j), 0.0)
-        edges = where_less(edges, own, own, edges)
+        edges = larger(own, edges)
     edge = largest(edges)
     for j in range(0, f, LANES):
         own = first(f - j, load(marks, OWN, j), edge)
@@ -68,3 +70,25 @@ def droppable(marks: np.ndarray, f: int, drops: int, slack: float, additive: boo
             cost -= where_less(own, edge, own, edge)
         count += first(f - j, where_less(slack, cost, 0.0, 1.0), 0.0)
     return total(count)
+
+
+@inlined
+def weigh_gains(
+    forward: np.ndarray, f: int, sigma: float, by_step: bool, marks: np.ndarray
+) -> None:
+    """Fill in each variable's gain, and its merit: the gain, times the step if that is wanted."""
+    for j in range(0, f, LANES):
+        gain = steps(forward, j, sigma)
+        store(gain, marks, GAIN, j)
+        store(gain * load(marks, STEP, j) if by_step else gain, marks, MERIT, j)
+
+
+@inlined
+def heaviest(marks: np.ndarray, row: int, f: int) -> int:
+    """The variable with the largest mark in that row."""
+    most, places = spread(-np.inf), spread(0.0)
+    for j in range(0, f, LANES):
+        mark = first(f - j, load(marks, row, j), -np.inf)
+        places = where_less(most, mark, load(marks, PLACE, j), places)
+        most = larger(mark, most)
+    return int(largest(where_less(most, largest(most), 0.0, places)))

@@ -2,12 +2,18 @@
 
 import logging
 import os
+import re
+import zlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import njit
 from numba.core import event
-from numba.extending import register_jitable
+
+from toolkit.kernels import parts
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,7 +27,19 @@ _OPTIONS = {"error_model": "numpy", "fastmath": FASTMATH}
 _BARE = _OPTIONS | {"_nrt": False, "no_cfunc_wrapper": True}
 
 
+@cache
+def _digest(module: str) -> str:
+    """A checksum of one of these modules and of all the others that it imports."""
+    source = Path(__file__).with_name(f"{module}.py").read_text("utf-8")
+    imported = re.findall(r"^from toolkit\.kernels(?:\.| import )(\w+)", source, re.MULTILINE)
+    return f"{zlib.crc32(''.join([source, *map(_digest, imported)]).encode()):08x}"
+
+
 def _cached(function: Function, options: dict[str, Any]) -> Function:
+    package, _, module = function.__module__.rpartition(".")
+    if package == __package__:
+        # Numba watches only the kernel's own file, but it names the cache after the kernel.
+        function.__qualname__ += f"_{_digest(module)}"
     try:
         return cast(Function, njit(cache=True, nogil=True, **options)(function))
     except RuntimeError:  # no folder is writable: compile in each process instead
@@ -40,12 +58,19 @@ def bare_kernel(function: Function) -> Function:
 
 def routine(function: Function) -> Function:
     """A part of a kernel that allocates no array. Called from Python, it runs uncompiled."""
-    return cast(Function, register_jitable(**_BARE)(function))
+    parts.register(function, _BARE)
+    return function
 
 
 def inlined(function: Function) -> Function:
     """A `routine` that is so short, and called so often, that the call itself would show."""
-    return cast(Function, register_jitable(forceinline=True, **_BARE)(function))
+    parts.register(function, _BARE | {"forceinline": True})
+    return function
+
+
+def record(fields: list[tuple[str, str]]) -> np.dtype:
+    """The dtype of an array whose items have those fields as attributes, compiled or not."""
+    return np.dtype((np.record, np.dtype(fields, align=True)))
 
 
 class _Notice(event.Listener):
@@ -54,7 +79,7 @@ class _Notice(event.Listener):
     given = False
 
     def on_start(self, happening: event.Event) -> None:
-        ours = happening.data["dispatcher"].py_func.__module__.startswith(__package__)
+        ours = str(happening.data["dispatcher"].py_func.__module__).startswith(__package__)
         if ours and not self.given and not os.environ.get("TOOLKIT_QUIET"):
             self.given = True
             logging.getLogger("toolkit").warning(

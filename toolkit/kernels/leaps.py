@@ -1,92 +1,82 @@
 """Leaps and bounds for the quadratic losses.
 
 Each node splits on one variable. The half that includes it sweeps the forward state and inherits
-the backward one; the half that excludes it does the opposite. The backward state prunes, and the
-last three levels are scanned flat. Several sizes share one tree.
-
-Swept numbers only ever *discard* subsets, and then with a margin for their rounding error. Whatever
-survives is scored from the data. Where the margin would be too wide to prune with, the node is
-rebuilt, or goes on with the forward state alone. docs/accuracy.md derives the margins.
+the backward one; the half that excludes it does the opposite. The backward state prunes. A node
+that is too small for that to pay goes to the backlog, or is scanned flat. Sizes share one tree.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.kernels.board import Board, break_ties, post
-from toolkit.kernels.bounds import GAIN, STEP, droppable, measure, own_losses
+from toolkit.kernels.backlog import Backlog, defer, is_full
+from toolkit.kernels.board import Board, post
+from toolkit.kernels.bounds import GAIN, MERIT, STEP, droppable, heaviest, measure, weigh_gains
 from toolkit.kernels.frame import Frame
-from toolkit.kernels.jit import bare_kernel, inlined, routine
-from toolkit.kernels.simd import LANES, first, largest, load, peek, spread, store, where_less
-from toolkit.kernels.pivot import A, pivot, steps, swap
-from toolkit.kernels.rebuild import Products, rebuild, score
-from toolkit.kernels.scan import Goal, scan
-from toolkit.kernels.space import NORM, RM, RV, Space
-from toolkit.kernels.stack import (
-    FREE,
-    HIGH,
-    LOW,
-    WIDTH,
-    branch,
-    insert,
-    list_earliest,
-    list_included,
+from toolkit.kernels.jit import inlined, record, routine
+from toolkit.kernels.levels import (
+    PENDING,
+    SWEPT,
+    TIED,
+    TRUST,
+    UNBUILT,
+    Work,
+    choose,
+    is_stale,
+    refresh,
+    smallest_pivot,
 )
+from toolkit.kernels.pivot import A, pivot, sign_of, swap
+from toolkit.kernels.rebuild import Products, score
+from toolkit.kernels.scan import Goal, scan
+from toolkit.kernels.simd import LANES, peek
+from toolkit.kernels.space import RM, Space
+from toolkit.kernels.stack import FREE, HIGH, LOW, WIDTH, branch, insert, list_included
 
-ROUNDING = 16 * 2.0**-52  # of one operation, with room for the constants of the error analysis
-TRUST = 0.01  # sweep on while the margin is below this share of the loss to beat
-
-LEVEL = np.dtype(
+TALLY = record(
     [
-        ("most", "f8"),  # the loss of the included variables
-        ("least", "f8"),  # the loss with all the free ones as well
-        ("margin", "f8"),  # the error of this node's bounds; infinite without a backward state
-        ("drift", "f8"),  # the error after any number of further sweeps
-        ("blur", "f8"),  # without a backward state: the error of a step, times its pivot
-        ("span", "f8"),  # most - least at the last rebuild
-        ("growth", "f8"),  # how much the sweeps since then have magnified errors
-        ("status", "i8"),
-        ("slot", "i8"),  # which backward state is this node's
-        ("urgent", "i8"),  # a free variable to split on next, or -1
+        ("nodes", "i8"),
+        ("operations", "i8"),  # the multiplications and divisions of the forward sweeps
+        ("spent", "f8"),  # rough nanoseconds
+        ("pause", "i8"),  # no node goes to the backlog until there have been this many
+        ("reach", "i8"),  # nor one that adds more variables than this
     ]
 )
-UNBUILT, FRESH, TIED, SWEPT, PENDING = 0, 1, 2, 3, 4  # PENDING: the forward sweep is still to do
+FEW = 2500  # a node that adds five or more goes to the backlog only with fewer subsets than this
+PRESSING = 0.25  # the share of the slack that a nearly forced variable's step takes
 
 
-class Work(NamedTuple):
-    """Scratch space. States and levels count from the first open row of the stack."""
+class Task(NamedTuple):
+    """All that stays the same in one call."""
 
-    forward: np.ndarray
-    backward: np.ndarray
-    levels: np.ndarray
-    terms: np.ndarray
-    marks: np.ndarray
-    hits: np.ndarray
+    space: Space
+    board: Board
+    frame: Frame
+    products: Products
+    bounded: bool  # False to visit every subset
+    budget: np.ndarray
+
+
+@routine
+def _enter(task: Task, size: int, tally: np.record) -> None:
+    """Score `frame.subset` from the data, and offer it to the board."""
+    space, frame, kernel = task.space, task.frame, task.products.kernel
+    post(task.board, size, score(space, frame, kernel, size), frame.subset)
+    r = len(kernel)
+    tally.spent += r * (size + len(space.targets)) * (size + r * abs(sign_of(space.form))) / 4
 
 
 @inlined
 def _alive(
-    marks: np.ndarray, f: int, drops: int, limit: float, level: np.void, additive: bool
+    marks: np.ndarray, f: int, drops: int, limit: float, level: np.record, additive: bool
 ) -> bool:
-    slack = limit + level["margin"] * (f + 1 if additive else 1) - level["least"]
+    slack = limit + level.margin * (f + 1 if additive else 1) - level.least
     if limit < 0.0 or slack < 0.0:
         return False
     return drops == 0 or droppable(marks, f, drops, slack, additive) >= drops
 
 
-@routine
-def _is_stale(level: np.void, forward: np.ndarray, f: int, adds: int, cost: float) -> bool:
-    """Whether a node whose sweeps cannot be trusted is better rebuilt, at that cost."""
-    smallest, subsets = 1.0, 1.0
-    for j in range(f):
-        smallest = min(smallest, peek(forward, A, 0, j))
-    for i in range(adds):
-        subsets *= (f - i) / (i + 1)
-    worn = level["growth"] > min(1e4, 1e10 * smallest)
-    return worn or level["margin"] < np.inf or subsets > cost
-
-
-@routine
+@inlined
 def _list_hit(
     stack: np.ndarray, d: int, hit: np.ndarray, lane: int, adding: bool, subset: np.ndarray
 ) -> None:
@@ -99,49 +89,123 @@ def _list_hit(
 
 
 @inlined
-def _best(marks: np.ndarray, row: int, f: int) -> int:
-    best, most = 0, -np.inf
-    for j in range(f):
-        if peek(marks, row, j) > most:
-            best, most = j, peek(marks, row, j)
-    return best
-
-
-@bare_kernel
-def search(
-    space: Space,
-    board: Board,
+def _scan_lowest(
+    task: Task,
     stack: np.ndarray,
-    base: int,
-    frame: Frame,
-    products: Products,
+    d: int,
+    level: np.record,
+    state: np.ndarray,
+    adding: bool,
+    trusted: bool,
     work: Work,
-    bounded: bool,
-    budget: np.ndarray,
-    tune: np.ndarray,
-) -> tuple[int, int, float]:
-    limits, marks, terms, hits = board.limits, work.marks, work.terms, work.hits
-    sigma = 1.0 if space.form == RV else -1.0 if space.form == NORM else 0.0
-    additive = space.form == RM
-    r, q = len(products.kernel), len(space.targets)
-    d, nodes, operations, spent = len(stack) - 1, 0, 0, 0.0
-    while d >= base and spent < budget[0]:
+    tally: np.record,
+) -> int:
+    """Try every subset of the node's lowest size, which adds or drops up to three variables.
+
+    Returns 0 or, if the budget ran out first, the number of free variables that are left.
+    """
+    f, size, limits = stack[d, WIDTH], stack[d, LOW], task.board.limits
+    sign = 1.0 if adding else -1.0
+    members, sigma = size - d if adding else d + f - size, sign * sign_of(task.space.form)
+    margin, blur = (level.drift, 0.0) if trusted else (0.0, level.blur * level.growth)
+    left = f if limits[size] >= 0.0 else 0
+    while left > 0 and not (adding and left < f and tally.spent > task.budget[0]):
+        room = min(limits[size] + margin, 2.0)
+        step = level.most - room if adding else room - level.least
+        goal = Goal(step, sign, sigma, blur, level.span)
+        tally.spent += left * left * (left if members == 3 else 1) / 6
+        count, left = scan(state, left, members, goal, work.terms, work.hits)
+        tally.spent -= left * left * left / 6
+        for hit in range(count):
+            for lane in range(LANES):
+                if work.hits[hit, 3] >> lane & 1:
+                    _list_hit(stack, d, work.hits[hit], lane, adding, task.frame.subset)
+                    _enter(task, size, tally)
+    return left
+
+
+@inlined
+def _unit_of(level: np.record, forward: np.ndarray, f: int, trusted: bool) -> tuple[float, float]:
+    """The error of a node's loss, and the most that a step can be: 0 if singles cannot tell."""
+    if trusted:
+        return level.drift, level.most - level.least + 2.0 * level.drift
+    error = level.blur * level.growth
+    sharp = error < 1e-7 * level.most * smallest_pivot(forward, f)
+    return error, level.most + error if sharp else 0.0
+
+
+@inlined
+def _split(
+    stack: np.ndarray,
+    d: int,
+    u: int,
+    row: int,
+    work: Work,
+    sigma: float,
+    trusted: bool,
+    roomiest: float,
+) -> None:
+    """Branch on free variable u. The half without it closes if its loss exceeds `roomiest`."""
+    level, child, last = work.levels[row], work.levels[row + 1], stack[d, WIDTH] - 1
+    forward, backward = work.forward[row], work.backward[level.slot]
+    least, margin = level.least, level.margin
+    if margin < np.inf:
+        least += peek(work.marks, STEP, u)
+    if u != last:
+        swap(forward, u, last, sigma)
+        if trusted and roomiest >= 0.0:
+            swap(backward, u, last, sigma)
+        stack[d, FREE + u], stack[d, FREE + last] = stack[d, FREE + last], stack[d, FREE + u]
+    branch(stack, d)
+    if not trusted:
+        level.margin = level.drift = np.inf
+    spare, tied = child.slot, level.status == TIED
+    work.levels[row + 1] = level
+    child.most -= peek(work.marks, GAIN, u)
+    child.growth *= 1.0 + 1.0 / peek(forward, A, 0, last)
+    child.status, level.status = (UNBUILT, UNBUILT) if tied else (PENDING, SWEPT)
+    level.slot = spare
+    if roomiest >= 0.0:
+        level.least = least
+        if least - margin > roomiest or d + last < stack[d, LOW]:
+            stack[d, HIGH] = -1
+        elif trusted:
+            pivot(backward, last, -sigma, work.terms, work.backward[spare])
+
+
+@routine
+def explore(
+    task: Task, stack: np.ndarray, base: int, work: Work, backlog: Backlog, tally: np.record
+) -> bool:
+    """Search until the budget is spent or the backlog is full. Is the stack closed?"""
+    space, limits, marks, bounded = task.space, task.board.limits, work.marks, task.bounded
+    sigma, additive = sign_of(space.form), space.form == RM
+    r, q, d = (
+        len(task.products.kernel),
+        len(space.targets),
+        min(len(stack), base + len(work.levels)) - 1,
+    )
+    while d >= base:
+        if tally.spent >= task.budget[0] or is_full(backlog):
+            return False
         level, forward = work.levels[d - base], work.forward[d - base]
-        backward = work.backward[level["slot"]]
+        backward = work.backward[level.slot]
         f, low = stack[d, WIDTH], stack[d, LOW]
         high = min(stack[d, HIGH], d + f)
+
+        # The included variables may be an answer as they stand.
         if low == d and low <= high:
-            error = min(level["drift"], level["blur"] * level["growth"])
-            if limits[d] >= 0.0 and (
-                level["status"] == UNBUILT or level["most"] - error <= limits[d]
-            ):
-                list_included(stack, d, frame.subset)
-                post(board, d, score(space, frame, products.kernel, d), frame.subset)
-                spent += r * (d + q) * (d + r * abs(sigma)) / 4
+            error = min(level.drift, level.blur * level.growth)
+            promising = level.status == UNBUILT or level.most - error <= limits[d]
+            if limits[d] >= 0.0 and promising:
+                list_included(stack, d, task.frame.subset)
+                _enter(task, d, tally)
             low += 1
+
+        # Bound: close sizes from both ends.
         while low <= high and limits[high] < 0.0:
             high -= 1
-        pruning = bounded and level["status"] != UNBUILT and level["margin"] < np.inf
+        pruning = bounded and level.status != UNBUILT and level.margin < np.inf
         if pruning and low <= high:
             measure(backward, f, -sigma, additive, marks)
             while low <= high and not _alive(marks, f, d + f - high, limits[high], level, additive):
@@ -152,134 +216,77 @@ def search(
         if low > high:
             d -= 1
             continue
-        if level["status"] == PENDING:
-            pivot(work.forward[d - base - 1], f, sigma, terms, forward)
-            operations += f * (3 * f + 7) // 2 if sigma == 0.0 else f * (3 * f + 8)
-            level["status"] = SWEPT
+
+        # The node lives, so bring its forward state up to date.
+        if level.status == PENDING:
+            pivot(work.forward[d - base - 1], f, sigma, work.terms, forward)
+            tally.operations += f * (3 * f + 7) // 2 if sigma == 0.0 else f * (3 * f + 8)
+            level.status = SWEPT
         adds, drops = high - d, d + f - low
-        trusted = level["drift"] < TRUST * limits[high]
-        if level["status"] == SWEPT and not trusted:
+        trusted = level.drift < TRUST * limits[high]
+        if level.status == SWEPT and not trusted:
             cost = r * (r + q) * (d + f) / 4 if bounded and d + f <= r else np.inf
-            if _is_stale(level, forward, f, adds, cost):
-                level["status"] = UNBUILT
-        if level["status"] == UNBUILT:
-            most, least, inflation, urgent = rebuild(
-                space, frame, products, stack, d, forward, backward, adds > 3 or f <= 32
+            if is_stale(level, forward, f, adds, cost):
+                level.status = UNBUILT
+        if level.status == UNBUILT:
+            frame, products = task.frame, task.products
+            refresh(
+                space,
+                task.board,
+                stack,
+                d,
+                level,
+                forward,
+                backward,
+                frame,
+                products,
+                marks,
+                bounded,
             )
-            spent += r * (d + f + q) * (d + f + r) / 4
-            f = stack[d, WIDTH]
-            high = min(high, d + f)
-            span = max(most - least, 1e-14 * most) + 1e-100
-            rounding = ROUNDING * f * (f + r + q)
-            level["most"], level["least"], level["span"] = most, least, span
-            level["drift"] = rounding * inflation * span if rounding * inflation < TRUST else np.inf
-            level["margin"] = rounding * np.sqrt(inflation) * span if f > 0 else np.inf
-            level["blur"] = 3 * ROUNDING * adds * (adds + r + q) * span
-            level["growth"], level["status"], level["urgent"] = 1.0, FRESH, urgent
-            exact = additive and inflation < 10.0 * f
-            if exact:
-                measure(backward, f, 0.0, True, marks)
-            while bounded and low <= high:
-                stack[d, HIGH] = high
-                if limits[high] >= 0.0:
-                    bound = least + (own_losses(marks, f, d + f - high)[0] if exact else 0.0)
-                    lost, earliest = break_ties(board, stack, d, high, bound, frame.subset)
-                    if not lost:
-                        if earliest >= 0:
-                            level["status"], level["urgent"] = TIED, earliest
-                        break
-                high -= 1
-            stack[d, HIGH] = high
+            tally.spent += r * (d + f + q) * (d + f + r) / 4
             continue
-        nodes += 1
-        spent += 200 + f * f
+        tally.nodes += 1
+        tally.spent += 200 + f * f
         if trusted:
-            level["margin"] = level["drift"]
-        roomiest = limits[high]
-        for size in range(low, high):
-            roomiest = max(roomiest, limits[size])
-        u, forced = f - 1, False
+            level.margin = level.drift
+
+        # A variable that no winner can lack is included without a second half.
+        u, forced, roomiest = f - 1, False, -1.0
         if pruning:
-            u = _best(marks, STEP, f)
-            forced = level["least"] + marks[STEP, u] - level["margin"] > roomiest
-        adding = adds <= 3
-        flat = adding or (trusted and drops <= tune[0] and high < d + f)
-        if (
-            flat
-            and bounded
-            and level["status"] != TIED
-            and limits[high] < np.inf
-            and not (forced and f > tune[1])
-        ):
-            sign = 1.0 if adding else -1.0
-            margin, blur = (
-                (level["margin"], 0.0) if trusted else (0.0, level["blur"] * level["growth"])
-            )
-            left = 0
             for size in range(low, high + 1):
-                members = size - d if adding else d + f - size
-                left = f if limits[size] >= 0.0 else 0
-                while left > 0 and not (adding and left < f and spent > budget[0]):
-                    room = min(limits[size] + margin, 2.0)
-                    step = level["most"] - room if adding else room - level["least"]
-                    goal = Goal(step, sign, sign * sigma, blur, level["span"])
-                    spent += left * left * (left if members == 3 else 1) / 6
-                    count, left = scan(
-                        forward if adding else backward, left, members, goal, terms, hits
-                    )
-                    spent -= left * left * left / 6
-                    for hit in range(count):
-                        for lane in range(LANES):
-                            if hits[hit, 3] >> lane & 1:
-                                _list_hit(stack, d, hits[hit], lane, adding, frame.subset)
-                                post(
-                                    board,
-                                    size,
-                                    score(space, frame, products.kernel, size),
-                                    frame.subset,
-                                )
-                                spent += r * (size + q) * (size + r * abs(sigma)) / 4
-            stack[d, LOW], stack[d, WIDTH], level["status"] = high, left, UNBUILT
-            continue
-        for j in range(0, f, LANES):
-            store(steps(forward, j, sigma), marks, GAIN, j)
-        if level["status"] != SWEPT and level["urgent"] >= 0:
-            u = level["urgent"]
-        elif bounded and not forced:
-            if pruning and tune[2] == 1:
-                pass
-            elif pruning and tune[2] == 2:
-                for j in range(0, f, LANES):
-                    store(load(marks, GAIN, j) * load(marks, STEP, j), marks, 2, j)
-                u = _best(marks, 2, f)
-            elif pruning and tune[2] == 3:
-                for j in range(0, f, LANES):
-                    store(load(marks, GAIN, j) + tune[3] * load(marks, STEP, j), marks, 2, j)
-                u = _best(marks, 2, f)
-            else:
-                u = _best(marks, GAIN, f)
-        last = f - 1
-        if u != last:
-            swap(forward, u, last, sigma)
-            if pruning and trusted:
-                swap(backward, u, last, sigma)
-            stack[d, FREE + u], stack[d, FREE + last] = stack[d, FREE + last], stack[d, FREE + u]
-        branch(stack, d)
-        if not trusted:
-            level["margin"] = level["drift"] = np.inf
-        child = work.levels[d - base + 1]
-        spare, tied = child["slot"], level["status"] == TIED
-        work.levels[d - base + 1] = level
-        child["most"] -= marks[GAIN, u]
-        child["growth"] *= 1.0 + 1.0 / peek(forward, A, 0, last)
-        operations += 1 if sigma == 0.0 else 4
-        child["status"], level["status"] = (UNBUILT, UNBUILT) if tied else (PENDING, SWEPT)
-        level["slot"] = spare
-        if pruning:
-            level["least"] += marks[STEP, u]
-            if forced and level["least"] - level["margin"] > roomiest or d + last < low:
-                stack[d, HIGH] = -1
-            elif trusted:
-                pivot(backward, last, -sigma, terms, work.backward[spare])
+                roomiest = max(roomiest, limits[size])
+            u = heaviest(marks, STEP, f)
+            forced = level.least + peek(marks, STEP, u) - level.margin > roomiest
+
+        # A small node is finished without branching.
+        if bounded and not forced and level.status != TIED and limits[high] < np.inf:
+            waiting = tally.nodes > tally.pause and low > d + 1 and f <= backlog.widest
+            if waiting and 3 <= adds <= min(tally.reach, drops) and sigma >= 0.0:
+                subsets, (error, unit) = choose(f, adds), _unit_of(level, forward, f, trusted)
+                if (adds <= 4 or subsets < FEW) and unit > 0.0:
+                    most = level.most - error
+                    defer(backlog, stack, d, forward, most, unit, sigma > 0.0, marks[GAIN])
+                    tally.spent += subsets * (0.25 + 0.25 * sigma)
+                    continue
+            adding = adds <= 3 or low == d + 1
+            if adding or (trusted and drops <= 3 and high < d + f):
+                state = forward if adding else backward
+                left = _scan_lowest(task, stack, d, level, state, adding, trusted, work, tally)
+                if left > 0:
+                    stack[d, WIDTH], level.status = left, UNBUILT
+                else:
+                    stack[d, LOW] = low + 1
+                continue
+
+        # Branch. If one variable is nearly forced, the half without it will soon close. Otherwise
+        # take the largest gain which, unless the additive bound sees to that, is also hard to lose.
+        pressing = pruning and peek(marks, STEP, u) > PRESSING * (roomiest - level.least)
+        weigh_gains(forward, f, sigma, pruning and not additive, marks)
+        if level.status != SWEPT and level.urgent >= 0:
+            u = level.urgent
+        elif bounded and not pressing:
+            u = heaviest(marks, MERIT, f)
+        _split(stack, d, u, d - base, work, sigma, trusted, roomiest)
+        tally.operations += 1 if sigma == 0.0 else 4
         d += 1
-    return nodes, operations, spent
+    return True

@@ -20,11 +20,18 @@ import numpy as np
 
 from toolkit.kernels.jit import inlined, routine
 from toolkit.kernels.simd import LANES, Lanes, first, load, peek, poke, store
+from toolkit.kernels.space import NORM, RV
 
 A, B, N = 0, 1, 2
 # The rows of `terms`. The first three are the diagonals of A, B and N after the sweep.
 ROW, T, H, G, W, V = 3, 4, 5, 6, 7, 8  # ROW is A[u], and V is sigma w / A_uu
 TERMS = 9
+
+
+@inlined
+def sign_of(form: int) -> float:
+    """The sigma of a loss's forward state. That of its backward state is the opposite."""
+    return 1.0 if form == RV else -1.0 if form == NORM else 0.0
 
 
 @inlined

@@ -19,8 +19,8 @@ from toolkit.kernels.frame import (
     span_subset,
 )
 from toolkit.kernels.jit import routine
-from toolkit.kernels.simd import LANES, load, peek, poke, spread, store
 from toolkit.kernels.pivot import A, B, N
+from toolkit.kernels.simd import LANES, load, peek, poke, spread, store
 from toolkit.kernels.space import DEPENDENT, NORM, RV, Space
 from toolkit.kernels.stack import FREE, WIDTH
 

@@ -1,15 +1,17 @@
-"""Eight numbers at a time: explicit vector values for kernels whose loops are short.
+"""A cache line at a time: explicit vector values for kernels whose loops are short.
 
 The rows in a search hold 5 to 60 numbers. At that length a compiler's own vectoriser spends more
 on set-up and remainders than on work. So rows are padded to a multiple of eight, and kernels load,
 combine and store whole `Lanes`. LLVM maps them to whichever vector unit the machine has.
 
-Each function's Python body is its meaning, and is what runs when the JIT is off. `+ - * /` work
-lane by lane, and a plain number stands for eight copies of itself. Indices are never negative.
+Lanes are eight doubles or, if they were loaded from a float32 array, sixteen singles. Each
+function's Python body is its meaning, and is what runs when the JIT is off. `+ - * /` work lane by
+lane, and a plain number stands for a copy of itself in each. Indices are never negative.
 """
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,17 +21,18 @@ from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
-LANES = 8
+LANES, SINGLES = 8, 16
 Lanes = Any
 
 
 def load(array: np.ndarray, *index: int) -> Lanes:
-    """The eight numbers that start at `index` and run along the last axis."""
-    return array[index[:-1]][index[-1] + np.arange(LANES)]
+    """The lanes that start at `index` and run along the last axis."""
+    return array[index[:-1]][index[-1] + np.arange(64 // array.itemsize)]
 
 
 def store(value: Lanes, array: np.ndarray, *index: int) -> None:
-    array[index[:-1]][index[-1] + np.arange(LANES)] = value
+    """Write as many numbers as there are lanes. Doubles are rounded to fit a float32 array."""
+    array[index[:-1]][index[-1] + np.arange(len(value))] = value
 
 
 def peek(array: np.ndarray, *index: int) -> Any:
@@ -54,9 +57,22 @@ def where_less(left: Lanes, right: Lanes, value: Lanes, other: Lanes) -> Lanes:
     return np.where(left < right, value, other)
 
 
+def larger(left: Lanes, right: Lanes) -> Lanes:
+    return np.where(left > right, left, right)
+
+
 def not_below(value: Lanes, floor: Lanes) -> int:
     """A bit for each lane that is not below the floor; the first lane has the lowest bit."""
-    return int(np.packbits(~(value < floor), bitorder="little")[0])
+    return int.from_bytes(np.packbits(~(value < floor), bitorder="little").tobytes(), "little")
+
+
+def root(value: Lanes) -> Lanes:
+    return np.sqrt(value)
+
+
+def transpose(source: np.ndarray, starts: np.ndarray, offset: int, out: np.ndarray) -> None:
+    """Interleave 16 runs of 16 singles: out[16 i + j] = source[starts[j] + offset + i]."""
+    out[: SINGLES**2] = source[starts[:SINGLES] + offset + np.arange(SINGLES)[:, None]].ravel()
 
 
 def total(value: Lanes) -> float:
@@ -68,18 +84,31 @@ def largest(value: Lanes) -> float:
 
 
 class _LanesType(types.Type):
-    pass
+    def __init__(self, number: Any, count: int, element: Any) -> None:
+        super().__init__(f"toolkit.Lanes({number})")
+        self.number, self.count, self.vector = number, count, ir.VectorType(element, count)
 
 
-_TYPE = _LanesType("toolkit.Lanes")
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
-_ORDER = ir.VectorType(ir.IntType(32), LANES)
+_DOUBLES = _LanesType(types.float64, LANES, ir.DoubleType())
+_SINGLES = _LanesType(types.float32, SINGLES, ir.FloatType())
+_BY_NUMBER = {types.float64: _DOUBLES, types.float32: _SINGLES}
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _VECTOR)
+        super().__init__(manager, kind, kind.vector)
+
+
+def _lanes_of(kinds: Any) -> Any:
+    """The lanes that a call works on: those that it is given, or else those of its array."""
+    given = [kind for kind in kinds if isinstance(kind, _LanesType)]
+    arrays = [_BY_NUMBER.get(kind.dtype) for kind in kinds if isinstance(kind, types.Array)]
+    return (given + arrays + [_DOUBLES])[0]
+
+
+def _order(lanes: Any) -> Any:
+    return ir.VectorType(cgutils.int32_t, len(lanes))(list(lanes))
 
 
 class _Call:
@@ -87,49 +116,52 @@ class _Call:
 
     def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
         self.context, self.builder = context, builder
-        self.kinds, self.values = signature.args, values
+        self.kinds, self.values, self.kind = signature.args, values, _lanes_of(signature.args)
 
-    def scalar(self, i: int, kind: Any = types.float64) -> Any:
+    def scalar(self, i: int, kind: Any) -> Any:
         return self.context.cast(self.builder, self.values[i], self.kinds[i], kind)
 
     def lanes(self, i: int) -> Any:
-        return self.values[i] if self.kinds[i] == _TYPE else self.repeat(self.scalar(i))
+        given = self.kinds[i] == self.kind
+        return self.values[i] if given else self.repeat(self.scalar(i, self.kind.number))
 
     def repeat(self, scalar: Any) -> Any:
-        empty = ir.VectorType(scalar.type, LANES)(ir.Undefined)
-        one = self.builder.insert_element(empty, scalar, ir.IntType(32)(0))
-        return self.builder.shuffle_vector(one, empty, _ORDER([0] * LANES))
+        empty = ir.VectorType(scalar.type, self.kind.count)(ir.Undefined)
+        one = self.builder.insert_element(empty, scalar, cgutils.int32_t(0))
+        return self.builder.shuffle_vector(one, empty, _order([0] * self.kind.count))
 
-    def address(self, i: int, count: int) -> Any:
-        """Argument i is an array, and those after it an index: a pointer to `count` numbers."""
+    def address(self, i: int, count: int, *index: Any) -> Any:
+        """A pointer to `count` numbers of argument i. The index is by default what follows it."""
         context, builder, kind = self.context, self.builder, self.kinds[i]
         array = context.make_array(kind)(context, builder, self.values[i])
-        index = [self.scalar(j, types.intp) for j in range(i + 1, len(self.values))]
+        start = list(index) or [self.scalar(j, types.intp) for j in range(i + 1, len(self.values))]
         if context.enable_boundscheck:
-            end = [*index[:-1], builder.add(index[-1], index[-1].type(count - 1))]
-            for place in (index, end):
+            end = [*start[:-1], builder.add(start[-1], start[-1].type(count - 1))]
+            for place in (start, end):
                 cgutils.get_item_pointer(context, builder, kind, array, place, boundscheck=True)
-        pointer = cgutils.get_item_pointer(context, builder, kind, array, index)
-        return pointer if count == 1 else builder.bitcast(pointer, _VECTOR.as_pointer())
+        pointer = cgutils.get_item_pointer(context, builder, kind, array, start)
+        whole = ir.VectorType(context.get_data_type(kind.dtype), count).as_pointer()
+        return pointer if count == 1 else builder.bitcast(pointer, whole)
 
     def fold(self, combine: Callable[[Any, Any], Any]) -> Any:
-        value = self.lanes(0)
-        for shift in (4, 2, 1):
-            order = _ORDER([lane ^ shift for lane in range(LANES)])
+        value, count = self.lanes(0), self.kind.count
+        for shift in (8, 4, 2, 1)[count == LANES :]:
+            order = _order([lane ^ shift for lane in range(count)])
             value = combine(value, self.builder.shuffle_vector(value, value, order))
-        return self.builder.extract_element(value, ir.IntType(32)(0))
+        return self.builder.extract_element(value, cgutils.int32_t(0))
 
 
 def _teach(function: Any, result: Any, emit: Callable[[_Call, Any], Any], *kinds: Any) -> None:
-    """Give Numba a function's result type, and the instructions that it stands for."""
+    """Give Numba a function's result (a type, "lanes" or "number"), and its instructions."""
 
     class Typing(AbstractTemplate):
         key = function
 
         def generic(self, given: tuple[Any, ...], keywords: Any) -> Any:
-            arrays = [kind for kind in given if isinstance(kind, types.Array)]
-            fitting = all(kind.layout == "C" and kind.dtype == types.float64 for kind in arrays)
-            return result(*given) if fitting and (not kinds or given == kinds) else None
+            strided = any(isinstance(kind, types.Array) and kind.layout != "C" for kind in given)
+            if strided or (kinds and given != kinds) or (lanes := _lanes_of(given)) is None:
+                return None
+            return {"lanes": lanes, "number": lanes.number}.get(result, result)(*given)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         value = emit(_Call(context, builder, signature, values), builder)
@@ -139,9 +171,20 @@ def _teach(function: Any, result: Any, emit: Callable[[_Call, Any], Any], *kinds
     lower_builtin(function, *(kinds or [types.VarArg(types.Any)]))(lower)
 
 
+def _store(call: _Call, builder: Any) -> None:
+    value, count = call.lanes(0), call.kind.count
+    if call.kinds[1].dtype != call.kind.number:
+        value = builder.fptrunc(value, ir.VectorType(ir.FloatType(), count))
+    builder.store(value, call.address(1, count), align=4)
+
+
+def _poke(call: _Call, builder: Any) -> None:
+    builder.store(call.scalar(0, call.kind.number), call.address(1, 1))
+
+
 def _first(call: _Call, builder: Any) -> Any:
     count = call.repeat(call.scalar(0, types.int32))
-    leading = builder.icmp_signed("<", _ORDER(list(range(LANES))), count)
+    leading = builder.icmp_signed("<", _order(range(call.kind.count)), count)
     return builder.select(leading, call.lanes(1), call.lanes(2))
 
 
@@ -152,28 +195,50 @@ def _where_less(call: _Call, builder: Any) -> Any:
 
 def _not_below(call: _Call, builder: Any) -> Any:
     reached = builder.fcmp_unordered(">=", call.lanes(0), call.lanes(1))
-    return builder.zext(builder.bitcast(reached, ir.IntType(LANES)), ir.IntType(64))
+    return builder.zext(builder.bitcast(reached, ir.IntType(call.kind.count)), ir.IntType(64))
 
 
-def _largest(call: _Call, builder: Any) -> Any:
-    return call.fold(lambda x, y: builder.select(builder.fcmp_ordered(">", x, y), x, y))
+def _root(call: _Call, builder: Any) -> Any:
+    kind, name = call.kind, f"llvm.sqrt.v{call.kind.count}f{call.kind.number.bitwidth}"
+    form = ir.FunctionType(kind.vector, [kind.vector])
+    return builder.call(cgutils.get_or_insert_function(builder.module, form, name), call.values)
+
+
+def _transpose(call: _Call, builder: Any) -> None:
+    offset, rows = call.scalar(2, types.intp), []
+    for j in range(SINGLES):
+        start = builder.add(builder.load(call.address(1, 1, offset.type(j))), offset)
+        rows.append(builder.load(call.address(0, SINGLES, start), align=4))
+    halves = [_order([h + i // 2 + i % 2 * SINGLES for i in range(SINGLES)]) for h in (0, 8)]
+    for _ in range(4):  # each riffle of row j with row j + 8 turns the index by one bit
+        rows = [builder.shuffle_vector(rows[j], rows[j + 8], h) for j in range(8) for h in halves]
+    for i, row in enumerate(rows):
+        builder.store(row, call.address(3, SINGLES, offset.type(i * SINGLES)), align=4)
+
+
+def _larger(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
 def _arithmetic(name: str) -> Callable[[_Call, Any], Any]:
     return lambda call, builder: getattr(builder, name)(call.lanes(0), call.lanes(1))
 
 
-_teach(load, _TYPE, lambda call, b: b.load(call.address(0, LANES), align=8))
-_teach(store, types.none, lambda call, b: b.store(call.lanes(0), call.address(1, LANES), align=8))
-_teach(peek, types.float64, lambda call, b: b.load(call.address(0, 1)))
-_teach(poke, types.none, lambda call, b: b.store(call.scalar(0), call.address(1, 1)))
-_teach(spread, _TYPE, lambda call, b: call.lanes(0))
-_teach(first, _TYPE, _first)
-_teach(where_less, _TYPE, _where_less)
+_teach(load, "lanes", lambda call, b: b.load(call.address(0, call.kind.count), align=4))
+_teach(store, types.none, _store)
+_teach(peek, "number", lambda call, b: b.load(call.address(0, 1)))
+_teach(poke, types.none, _poke)
+_teach(spread, "lanes", lambda call, b: call.lanes(0))
+_teach(first, "lanes", _first)
+_teach(where_less, "lanes", _where_less)
 _teach(not_below, types.int64, _not_below)
-_teach(total, types.float64, lambda call, b: call.fold(b.fadd))
-_teach(largest, types.float64, _largest)
+_teach(root, "lanes", _root)
+_teach(transpose, types.none, _transpose)
+_teach(total, "number", lambda call, b: call.fold(b.fadd))
+_teach(larger, "lanes", lambda call, b: _larger(b, call.lanes(0), call.lanes(1)))
+_teach(largest, "number", lambda call, b: call.fold(partial(_larger, b)))
 for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
     for _operator in (getattr(operator, _name), getattr(operator, f"i{_name}")):
-        for _kinds in ((_TYPE, _TYPE), (_TYPE, types.float64), (types.float64, _TYPE)):
-            _teach(_operator, _TYPE, _arithmetic(_instruction), *_kinds)
+        for _kind in (_DOUBLES, _SINGLES):
+            for _pair in ((_kind, _kind), (_kind, types.float64), (types.float64, _kind)):
+                _teach(_operator, "lanes", _arithmetic(_instruction), *_pair)

@@ -90,6 +90,10 @@ def loss(space: Space, subset: Sequence[int]) -> float:
 def span_loss(space: Space, basis: np.ndarray) -> float:
     """The loss of a subspace, given as orthonormal columns. Not for DET or CANCOR."""
     inside = space.targets @ basis
+    if space.form <= forms.NORM and space.targets.size > 250_000:
+        rough = 1 - _kept(space, inside)  # far quicker, but a small loss would lose its digits
+        if rough > 1e-3:
+            return rough
     outside = space.targets - inside @ basis.T
     if space.form in (forms.TRACE, forms.RM):
         return _squares(outside)
@@ -105,6 +109,14 @@ def span_loss(space: Space, basis: np.ndarray) -> float:
     if space.form == forms.ROY:
         return float(left[-1])
     return float(1 / (1 + (1 / left).sum() - len(left)))
+
+
+def _kept(space: Space, inside: np.ndarray) -> float:
+    """What a quadratic loss falls short of 1, from the targets' coordinates in the subspace."""
+    if space.form in (forms.TRACE, forms.RM):
+        return _squares(inside)
+    kept = _squares(inside.T @ inside)
+    return kept if space.form == forms.RV else 2 * _squares(inside.T @ space.targets) - kept
 
 
 def _squares(matrix: np.ndarray) -> float:

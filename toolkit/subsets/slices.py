@@ -1,25 +1,19 @@
 """One slice of an exact search: a stack of open nodes, worked on for a while by a kernel."""
 
-import math
 import time
 from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.kernels import descent, leaps
+from toolkit.kernels import descent, leaps, quadratic
 from toolkit.kernels.board import Board, limit
-from toolkit.kernels.bounds import MARKS
-from toolkit.kernels.frame import Frame
-from toolkit.kernels.simd import LANES
-from toolkit.kernels.pivot import TERMS
-from toolkit.kernels.rebuild import Products
-from toolkit.kernels.space import CANCOR, NORM, Space
+from toolkit.kernels.space import NORM, Space
 from toolkit.kernels.stack import WIDTH
+from toolkit.subsets import scratch
 from toolkit.subsets.nodes import spans
 
 Entry = tuple[float, tuple[int, ...]]
 """A loss, and the sorted variables that have it."""
-TUNE = np.array([3.0, 8, 2, 1])
 
 
 class Slice(NamedTuple):
@@ -48,20 +42,18 @@ def run(job: Slice) -> Outcome:
     variables, targets, weights = (a if a.flags.writeable else a.copy() for a in job.space[:3])
     space = Space(variables, targets, weights, job.space.form, job.space.power)
     budget = job.budget if job.budget.flags.writeable else job.budget.copy()
-    (p, r), q, rows = variables.shape, len(targets), list(spans(stack))
-    width = max(int(stack[rows, WIDTH].max()), len(stack))
-    # An odd number of cache lines in a row keeps a column from crowding into a few cache sets.
-    pitch = (-(-width // LANES) | 1) * LANES
-    frame = Frame(_aligned(p + q + 1, r), _aligned(r, pitch), np.empty(p, np.int64))
+    rows = list(spans(stack))
+    width, depth = max(int(stack[rows, WIDTH].max()), len(stack)), len(stack) - rows[0]
+    frame = scratch.frame(space, width)
     if is_quadratic(space):
-        products = Products(_aligned(r, r), _aligned(r, pitch))
-        work = _leaps_work(len(stack) - rows[0], width, pitch)
-        nodes, operations, _ = leaps.search(
-            space, board, stack, rows[0], frame, products, work, job.bounded, budget, TUNE
-        )
+        task = leaps.Task(space, board, frame, scratch.products(frame), job.bounded, budget)
+        work, aside = scratch.work(depth, width), scratch.aside(stack, depth, width)
+        tally = np.zeros(1, leaps.TALLY)
+        quadratic.search(task, stack, rows[0], work, aside, tally)
+        nodes, operations = tally.item()[:2]
     else:
-        scratch = _descent_work(len(stack), width, 0 if space.form == CANCOR else q)
-        nodes = descent.search(space, board, stack, frame, scratch, job.bounded, budget)
+        sorting = scratch.descent_work(space, len(stack), width)
+        nodes = descent.search(space, board, stack, frame, sorting, job.bounded, budget)
         operations = 0
     return Outcome(stack, _entries(job, board), nodes, operations, time.perf_counter() - start)
 
@@ -95,27 +87,3 @@ def _entries(job: Slice, board: Board) -> list[Entry]:
         new = losses < np.inf if cutoff is None else (members[:, :size] != cutoff[1]).any(axis=1)
         entries += zip(losses[new].tolist(), map(tuple, members[new, :size].tolist()), strict=True)
     return entries
-
-
-def _leaps_work(depth: int, width: int, pitch: int) -> leaps.Work:
-    levels = np.zeros(depth, leaps.LEVEL)
-    levels["slot"] = np.arange(depth)
-    forward, backward = _aligned(2, depth, 3, width + 1, pitch)
-    terms, marks = _aligned(TERMS, pitch), _aligned(MARKS, pitch)
-    hits = np.empty((width * pitch // LANES + 1, 4), np.int64)
-    return leaps.Work(forward, backward, levels, terms, marks, hits)
-
-
-def _descent_work(depth: int, width: int, q: int) -> descent.Work:
-    singles, prefixes = np.zeros((2, depth, width))
-    return descent.Work(
-        np.zeros(depth, np.bool_), np.zeros(depth), singles, prefixes, np.zeros(q), np.zeros(q)
-    )
-
-
-def _aligned(*shape: int) -> np.ndarray:
-    """Zeros that start on a cache line."""
-    count = math.prod(shape)
-    block = np.zeros(count + LANES)
-    start = -block.ctypes.data // 8 % LANES
-    return block[start : start + count].reshape(shape)

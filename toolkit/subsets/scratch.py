@@ -1,0 +1,85 @@
+"""The scratch space of the search kernels, which allocate nothing themselves."""
+
+import math
+
+import numpy as np
+
+from toolkit.kernels import descent, levels
+from toolkit.kernels.backlog import JOB, Backlog
+from toolkit.kernels.bounds import MARKS, PLACE
+from toolkit.kernels.frame import Frame
+from toolkit.kernels.lockstep import Lockstep, cells
+from toolkit.kernels.pivot import TERMS
+from toolkit.kernels.quadratic import REACH, Aside
+from toolkit.kernels.rebuild import Products
+from toolkit.kernels.simd import LANES, SINGLES
+from toolkit.kernels.space import CANCOR, Space
+from toolkit.kernels.stack import HIGH
+
+WIDEST = 100  # longer rows fill their vectors well enough without the lockstep
+JOBS, POOL = 256, 200_000  # the nodes and the numbers in a backlog, which should stay in cache
+
+
+def frame(space: Space, width: int) -> Frame:
+    (p, r), q = space.variables.shape, len(space.targets)
+    return Frame(_aligned(p + q + 1, r), _aligned(r, _pitch(width)), np.empty(p, np.int64))
+
+
+def products(frame: Frame) -> Products:
+    r, pitch = frame.basis.shape
+    return Products(_aligned(r, r), _aligned(r, pitch))
+
+
+def work(depth: int, width: int) -> levels.Work:
+    pitch, rows = _pitch(width), np.zeros(depth, levels.LEVEL)
+    rows["slot"] = np.arange(depth)
+    forward, backward = _aligned(2, depth, 3, width + 1, pitch)
+    short = _aligned(TERMS + MARKS, pitch)
+    short[TERMS + PLACE] = np.arange(pitch)
+    hits = np.empty((width * pitch // LANES + 1, 4), np.int64)
+    return levels.Work(forward, backward, rows, short[:TERMS], short[TERMS:], hits)
+
+
+def aside(stack: np.ndarray, depth: int, width: int) -> Aside:
+    widest, depth = min(width, WIDEST), min(depth, REACH + 1)
+    triangle = cells(widest) + SINGLES  # it is read and written sixteen cells at a time
+    room = min(max(POOL, 3 * SINGLES * triangle), 3 * JOBS * triangle)
+    backlog = Backlog(
+        np.empty(JOBS, JOB),
+        np.empty((JOBS, len(stack) + widest), np.int64),
+        np.empty(room + 4 * triangle, np.float32),
+        np.zeros(2, np.int64),
+        np.empty(JOBS + 1, np.int64),
+        np.empty(SINGLES, np.int64),
+        np.empty_like(stack),
+        widest,
+        room,
+    )
+    states = _aligned(max(depth - 3, 1), 3, (triangle | 1) * LANES, zeroed=False).view(np.float32)
+    terms = _aligned(widest * TERMS * LANES, zeroed=False).view(np.float32)
+    goals, gained = _aligned(2, depth * LANES).view(np.float32)
+    closed = np.zeros_like(stack)
+    closed[:, HIGH] = -1
+    lockstep = Lockstep(states, terms, goals, gained, np.empty(depth, np.int64))
+    return Aside(backlog, lockstep, closed, work(depth, widest))
+
+
+def descent_work(space: Space, depth: int, width: int) -> descent.Work:
+    singles, prefixes = np.zeros((2, depth, width))
+    values, shares = np.zeros((2, 0 if space.form == CANCOR else len(space.targets)))
+    return descent.Work(
+        np.zeros(depth, np.bool_), np.zeros(depth), singles, prefixes, values, shares
+    )
+
+
+def _pitch(width: int) -> int:
+    """An odd number of cache lines in a row keeps a column from crowding into a few cache sets."""
+    return (-(-width // LANES) | 1) * LANES
+
+
+def _aligned(*shape: int, zeroed: bool = True) -> np.ndarray:
+    """Doubles that start on a cache line."""
+    count = math.prod(shape)
+    block = (np.zeros if zeroed else np.empty)(count + LANES)
+    start = -block.ctypes.data // 8 % LANES
+    return block[start : start + count].reshape(shape)

@@ -46,7 +46,9 @@ def robust(outputs, y, splits, weights, intercept, penalties):
     held, huber = np.concatenate([test for _, test in splits]), np.ones(len(y))
     for _ in range(5):
         w = weights * huber
-        curve = [naive.cv_error(naive.ridge, outputs, y, x, splits, w, intercept) for x in penalties]
+        curve = [
+            naive.cv_error(naive.ridge, outputs, y, x, splits, w, intercept) for x in penalties
+        ]
         best = np.argmin(curve)
         each = misses(naive.ridge(outputs, y, penalties[best], w, intercept), slice(None))
         for a, b in splits:
@@ -87,7 +89,9 @@ def test_leave_one_out_with_more_models_than_rows():
     outputs, y = naive.pool(1, n=8, p=12)
     error = toolkit.blend(outputs, y, method="ridge", folds=8).cv_error
     splits = naive.pairs(np.arange(8))
-    assert_allclose(error, [naive.cv_error(naive.ridge, outputs, y, x, splits) for x in error.index])
+    assert_allclose(
+        error, [naive.cv_error(naive.ridge, outputs, y, x, splits) for x in error.index]
+    )
 
 
 @either_intercept
@@ -142,7 +146,9 @@ def test_a_whole_weight_is_that_many_copies_of_the_row(method):
 
 
 @every_method
-@pytest.mark.parametrize("flaw", ["constant", "constant in a fold", "copy", "wide", "flat y", "one"])
+@pytest.mark.parametrize(
+    "flaw", ["constant", "constant in a fold", "copy", "wide", "flat y", "one"]
+)
 def test_degenerate_pools_give_finite_blends_and_stay_unchanged(method, flaw):
     extra = {"constant": np.ones(60), "constant in a fold": GROUPS == 0}.get(flaw, OUTPUTS[:, 0])
     outputs, y, folds = np.column_stack([OUTPUTS, extra]), Y, GROUPS

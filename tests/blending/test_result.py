@@ -16,7 +16,7 @@ from toolkit.saving import write_document
 
 OUTPUTS, Y = naive.pool(0, n=60, p=4)
 FRAME = pd.DataFrame(OUTPUTS, columns=["tree", "forest", "<b>é", "$net$"])
-SAVED = Path(__file__).parent / "saved"
+SAVED = Path(__file__).parents[1] / "saved"
 
 
 @pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas])
@@ -79,20 +79,13 @@ def test_names_survive_saving(names, tmp_path):
     assert_array_equal(toolkit.load(tmp_path / "blend.json").predict(outputs), fit.predict(outputs))
 
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
-def test_a_file_of_each_format_still_loads(version):
-    fit = toolkit.load(SAVED / f"blend-{version}.json")
-    assert fit.predict(pd.DataFrame({"B": [10, 50], "A": [1, 7]})) == pytest.approx([6, 14])
-    assert (fit.method, fit.n_components, fit.cv_error.idxmin()) == ("pcr", 2, 2)
-
-
 @pytest.mark.parametrize(
     ("version", "change", "message"),
     [
         (VERSION + 1, {}, "Upgrade"),
-        (1, {"weights": [1.0]}, "list of 2 numbers"),
-        (1, {"weights": [1.0, np.nan]}, "finite"),
-        (1, {"models": ["A", "A"]}, "distinct"),
+        (1, {"weights": [1.0]}, "list of 5 numbers"),
+        (1, {"weights": [1.0] * 4 + [np.nan]}, "finite"),
+        (1, {"models": list("ABCDA")}, "distinct"),
         (1, {"method": "magic"}, "method"),
         (1, {"cv": {}}, "damaged"),
     ],

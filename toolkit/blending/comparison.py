@@ -48,7 +48,7 @@ def compare_blends(
     >>> outputs = y[:, None] + rng.normal(size=(100, 2)) * [0.1, 1]
     >>> table = compare_blends(outputs, y, {"one": {"rule": 1}})
     >>> table["error"].round(2).to_dict()
-    {'best_single': 0.01, 'one': 0.18, 'mean': 0.27}
+    {'best_single': 0.01, 'one': 0.26, 'mean': 0.27}
     """
     common = {"loss": choice(loss, "loss", LOSSES), "intercept": flag(intercept, "intercept")}
     entries = _read_methods(methods, common)

@@ -3,8 +3,8 @@ import pytest
 from scipy.special import expit
 
 from tests.experiments import naive
-from toolkit.kernels.lanes import WIDTH
 from toolkit.kernels.network import aligned_rows, sigmoid, train
+from toolkit.kernels.simd import SINGLES
 
 
 def problem(seed, d, hidden, spread):
@@ -23,7 +23,7 @@ def test_every_lane_equals_one_network_trained_alone(d, hidden, spread):
     *data, first, second = problem(d, d, hidden, spread)
     twins = [
         naive.backpropagate(*data, first[:, lane].reshape(hidden, -1), second[:, lane])
-        for lane in range(WIDTH)
+        for lane in range(SINGLES)
     ]
     train(*data, first, second, aligned_rows(hidden))
     np.testing.assert_allclose(first.T, [one.ravel() for one, _ in twins], rtol=1e-5, atol=1e-4)
@@ -48,4 +48,4 @@ def test_the_sigmoid_is_within_its_stated_error():
 @pytest.mark.parametrize("count", range(1, 9))
 def test_rows_start_on_a_cache_line(count):
     rows = aligned_rows(count)
-    assert (rows.shape, rows.ctypes.data % 64) == ((count, WIDTH), 0)
+    assert (rows.shape, rows.ctypes.data % 64) == ((count, SINGLES), 0)

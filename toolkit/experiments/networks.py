@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from toolkit.inputs import complete_rows, number, read_table, read_target, whole
-from toolkit.kernels.lanes import WIDTH
 from toolkit.kernels.network import aligned_rows, train
+from toolkit.kernels.simd import SINGLES
 
 MAX_MODELS = 10_000
 _MAX_WEIGHTS = 10**8  # of a whole pool
@@ -55,15 +55,15 @@ class Networks:
     def _train(self, x: np.ndarray, y: np.ndarray, count: int, seed: int) -> np.ndarray:
         """A row of weights for each network, in the kernel's order."""
         first = int(self.hidden) * (x.shape[1] + 1)
-        size, blocks = first + int(self.hidden) + 1, -(-count // WIDTH)
-        if blocks * WIDTH * size > _MAX_WEIGHTS:
+        size, blocks = first + int(self.hidden) + 1, -(-count // SINGLES)
+        if blocks * SINGLES * size > _MAX_WEIGHTS:
             raise ValueError(
                 f"{count:,} networks of {size:,} weights pass the limit of {_MAX_WEIGHTS:,} "
                 "weights. Use fewer networks, hidden units or columns."
             )
         starts, shuffles = np.random.default_rng(seed).spawn(2)
-        weights = aligned_rows(blocks * size).reshape(blocks, size, WIDTH)
-        weights.swapaxes(1, 2)[:] = self.spread * starts.uniform(-1, 1, (blocks, WIDTH, size))
+        weights = aligned_rows(blocks * size).reshape(blocks, size, SINGLES)
+        weights.swapaxes(1, 2)[:] = self.spread * starts.uniform(-1, 1, (blocks, SINGLES, size))
         x, y = np.array(x, np.float32, order="C"), np.array(y, np.float32)
         units, stride = aligned_rows(self.hidden), max(1, _STEPS_PER_CALL // len(x))
         for done in range(0, self.epochs, stride):

@@ -56,6 +56,11 @@ def bare_kernel(function: Function) -> Function:
     return _cached(function, _BARE)
 
 
+def strict_kernel(function: Function) -> Function:
+    """A `bare_kernel` whose arithmetic is done exactly as written."""
+    return _cached(function, _BARE | {"fastmath": False})
+
+
 def routine(function: Function) -> Function:
     """A part of a kernel that allocates no array. Called from Python, it runs uncompiled."""
     parts.register(function, _BARE)

@@ -1,26 +1,27 @@
 """Online backpropagation for networks of one sigmoid layer and a linear output.
 
-One network is too small to fill a vector register, and its updates follow one another. So `WIDTH`
+One network is too small to fill a vector register, and its updates follow one another. So sixteen
 networks, which see the same rows in the same order, are trained side by side, one in each lane.
+No operation is fused or reordered, so every processor gives the same bits.
 """
 
 import numpy as np
 
-from toolkit.kernels.jit import kernel
-from toolkit.kernels.lanes import WIDTH, clip, load, store
+from toolkit.kernels.jit import strict_kernel
+from toolkit.kernels.simd import SINGLES, Lanes, load, store, where_less
 
 
 def aligned_rows(count: int) -> np.ndarray:
     """Zeroed rows of lanes, each on a cache line of its own."""
-    spare = np.zeros((count + 1) * WIDTH, np.float32)
-    start = -spare.ctypes.data // spare.itemsize % WIDTH
-    return spare[start : start + count * WIDTH].reshape(count, WIDTH)
+    spare = np.zeros((count + 1) * SINGLES, np.float32)
+    start = -spare.ctypes.data // spare.itemsize % SINGLES
+    return spare[start : start + count * SINGLES].reshape(count, SINGLES)
 
 
-@kernel
-def sigmoid(x: np.ndarray) -> np.ndarray:
+@strict_kernel
+def sigmoid(x: Lanes) -> Lanes:
     """1 / (1 + exp(-x)) within 2e-6, from five terms of exp(-x / 32) squared five times."""
-    t = clip(x, -20.0, 20.0) * (-1 / 32)
+    t = where_less(20.0, x, 20.0, where_less(x, -20.0, -20.0, x)) * (-1 / 32)
     square = t * t
     e = (1.0 + t) + square * ((1 / 2 + t * (1 / 6)) + square * (1 / 24))
     for _ in range(5):
@@ -28,7 +29,7 @@ def sigmoid(x: np.ndarray) -> np.ndarray:
     return 1.0 / (1.0 + e)
 
 
-@kernel
+@strict_kernel
 def train(
     inputs: np.ndarray,
     target: np.ndarray,
@@ -45,26 +46,28 @@ def train(
     `units` is H rows of scratch space.
     """
     d, hidden = inputs.shape[1], len(units)
+    cells = first.reshape(first.size)  # in which the compiler knows how far apart the rows are
     for row in order:
         for h in range(hidden):
-            start = h * (d + 1)
-            total = load(first, start + d)
+            start = h * (d + 1) * SINGLES
+            total = load(cells, start + d * SINGLES)
             for i in range(d):
-                total = total + load(first, start + i) * inputs[row, i]
-            store(units, h, total)
+                total = total + load(cells, start + i * SINGLES) * inputs[row, i]
+            store(total, units, h, 0)
 
-        output = load(second, hidden)
+        output = load(second, hidden, 0)
         for h in range(hidden):
-            unit = sigmoid(load(units, h))
-            store(units, h, unit)
-            output = output + load(second, h) * unit
+            unit = sigmoid(load(units, h, 0))
+            store(unit, units, h, 0)
+            output = output + load(second, h, 0) * unit
 
         step = (target[row] - output) * rate
-        store(second, hidden, load(second, hidden) + step)
+        store(load(second, hidden, 0) + step, second, hidden, 0)
         for h in range(hidden):
-            start, unit, weight = h * (d + 1), load(units, h), load(second, h)
-            store(second, h, weight + step * unit)
-            back = step * (weight * unit * (1.0 - unit))
-            store(first, start + d, load(first, start + d) + back)
+            start, unit, weight = h * (d + 1) * SINGLES, load(units, h, 0), load(second, h, 0)
+            store(weight + step * unit, second, h, 0)
+            back, bias = step * (weight * unit * (1.0 - unit)), start + d * SINGLES
+            store(load(cells, bias) + back, cells, bias)
             for i in range(d):
-                store(first, start + i, load(first, start + i) + back * inputs[row, i])
+                cell = start + i * SINGLES
+                store(load(cells, cell) + back * inputs[row, i], cells, cell)

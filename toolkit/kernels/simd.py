@@ -240,5 +240,7 @@ _teach(largest, "number", lambda call, b: call.fold(partial(_larger, b)))
 for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
     for _operator in (getattr(operator, _name), getattr(operator, f"i{_name}")):
         for _kind in (_DOUBLES, _SINGLES):
-            for _pair in ((_kind, _kind), (_kind, types.float64), (types.float64, _kind)):
-                _teach(_operator, "lanes", _arithmetic(_instruction), *_pair)
+            _teach(_operator, "lanes", _arithmetic(_instruction), _kind, _kind)
+            for _number in {_kind.number, types.float64}:
+                _teach(_operator, "lanes", _arithmetic(_instruction), _kind, _number)
+                _teach(_operator, "lanes", _arithmetic(_instruction), _number, _kind)

@@ -73,7 +73,8 @@ def _backward(trip: Expedition, sizes: list[int], polish: bool = False) -> None:
         for size in sorted({last, *(s for s in sizes if last < s < len(kept))}, reverse=True):
             scout.grow(total - size)
             finds = ((_without(kept, rows[dropped]), loss) for dropped, loss in scout.finds())
-            scout.report(finds if size in sizes else ())
+            # Mirrored losses rank among themselves, but not beside those of other jobs.
+            scout.report(finds if size in sizes and not polish else ())
         if len(scout.members) < total - last:
             return
         kept = _without(kept, rows[scout.members])

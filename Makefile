@@ -6,7 +6,6 @@ JOBS ?= 2
 PY := $(VENV)/bin/python
 PYTEST = $(PY) -m pytest -q -o cache_dir=build/$@
 NOTEBOOKS := $(sort $(wildcard notebooks/*.ipynb))
-KERNELS := build/kernels.stamp
 # The longest first, since they run side by side.
 PASSES := test-unit test-bounds test-coverage test-notebooks test-types test-style
 
@@ -16,26 +15,26 @@ PASSES := test-unit test-bounds test-coverage test-notebooks test-types test-sty
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
 
-demo: $(VENV)/demo.stamp $(KERNELS) ## execute the tour and print its answers
+demo: $(VENV)/demo.stamp ## execute the tour and print its answers
 	@$(PY) notebooks/execute.py notebooks/01-tour.ipynb
 
-lab: $(VENV)/lab.stamp $(KERNELS) ## open the notebooks in JupyterLab
+lab: $(VENV)/lab.stamp ## open the notebooks in JupyterLab
 	$(PY) -m jupyterlab notebooks
 
-notebooks: $(VENV)/test.stamp $(KERNELS) ## refresh the outputs that the notebooks store
+notebooks: $(VENV)/test.stamp ## refresh the outputs that the notebooks store
 	$(PY) notebooks/execute.py --store $(NOTEBOOKS)
 
-bench: $(VENV)/demo.stamp $(KERNELS) ## time the exact search and check every optimum
+bench: $(VENV)/demo.stamp ## time the exact search and check every optimum
 	$(PY) -m benchmarks.search
 
-bench-quick: $(VENV)/demo.stamp $(KERNELS) ## the same, on the short cases
+bench-quick: $(VENV)/demo.stamp ## the same, on the short cases
 	$(PY) -m benchmarks.search --quick
 
-test: $(VENV)/test.stamp $(KERNELS) ## run all of the following
+test: $(VENV)/test.stamp ## run all of the following
 	@$(MAKE) --no-print-directory --keep-going --jobs=$(JOBS) \
 		$(if $(filter output-sync,$(.FEATURES)),--output-sync) $(PASSES)
 
-$(PASSES): $(VENV)/test.stamp $(KERNELS)
+$(PASSES): $(VENV)/test.stamp
 $(PASSES): export TOOLKIT_QUIET = 1
 $(PASSES): export OPENBLAS_NUM_THREADS = 1
 
@@ -69,9 +68,3 @@ $(PY):
 $(VENV)/%.stamp: pyproject.toml | $(PY)
 	$(PY) -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
 	@touch $@
-
-# Numba's cache notices an edit to a kernel's own file, but not to a file that the kernel calls.
-$(KERNELS): $(wildcard toolkit/kernels/*.py)
-	@find toolkit -name '*.nb[ic]' -delete
-	@rm -rf build/checked-kernels
-	@mkdir -p build && touch $@

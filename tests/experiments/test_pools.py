@@ -84,7 +84,7 @@ def test_gaps_of_another_table_are_refused_or_dropped():
         (X, {}, "pair"),
         ((X[:9], Y[:9]), {}, "at least 15 rows"),
         ((X, Y * 0), {}, "constant"),
-        ((X, X), {}, "one column"),
+        ((X, X.to_numpy()), {}, "one column"),
         ((X, Y), {"models": 0}, "models"),
         ((X, Y), {"seed": -1}, "seed"),
         ((X, Y), {"make_models": Networks}, "instance"),

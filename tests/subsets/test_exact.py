@@ -69,6 +69,14 @@ def test_bounds_lose_nothing_on_deeper_trees(criterion, seed):
     assert pruned.nodes < every.nodes
 
 
+@pytest.mark.parametrize("p", [7, 8, 9, 24])
+@pytest.mark.parametrize("criterion", ["rm", "rv"])
+def test_rows_that_fill_their_vectors_exactly(criterion, p):
+    s = np.corrcoef(brute.table(p, p).T)
+    best = max(brute.subsets(p, 2), key=lambda pair: brute.value(s, pair, criterion))
+    assert best_subsets(cov=s, sizes=2, criterion=criterion)[2].indices == best
+
+
 @pytest.mark.parametrize("components", [2, [0, 3]])
 def test_gcd_takes_a_count_or_positions(components):
     s = np.corrcoef(brute.table(5, 7).T)

@@ -275,7 +275,7 @@ def test_the_bar_shows_the_share_that_is_settled(slice_length, capsys):
     slice_length(5000)
     found = stopped(SMALL, 6, progress=True)
     assert shares()[-1] == pytest.approx(100 * (1 - open_subsets(found) / 924), abs=0.01)
-    stopped(SMALL, 6, progress=False)
+    best_subsets(SMALL, 6, progress=False)
     assert shares() == []
 
 

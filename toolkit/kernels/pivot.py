@@ -47,8 +47,9 @@ def steps(state: np.ndarray, j: int, sigma: float) -> Lanes:
 @inlined
 def prepare(state: np.ndarray, u: int, inverse: float, sigma: float, terms: np.ndarray) -> None:
     """Fill `terms` for the sweep of u, given 1 / A_uu. With 0 instead, they change nothing."""
+    count, u = u, u if inverse != 0.0 else 0  # there may be no variable u to read
     half_b = 0.5 * peek(state, B, 0, u)
-    for j in range(0, u, LANES):
+    for j in range(0, count, LANES):
         row = first(u - j, load(state, A, u, j), 0.0)
         t = row * inverse
         h = first(u - j, load(state, B, u, j), 0.0) - half_b * t

@@ -21,6 +21,7 @@ import scipy.linalg  # noqa: F401  (so that its BLAS is loaded before threads ar
 from threadpoolctl import threadpool_limits
 
 import toolkit
+from benchmarks.timing import race
 
 PLS = """
 suppressMessages(library(pls))
@@ -44,14 +45,7 @@ def pool(n: int, p: int, noise: float = 0.05, seed: int = 0) -> tuple[np.ndarray
 
 
 def best(*jobs: Callable[[], object], rounds: int = 15) -> list[float]:
-    """The least time of each job. They take turns, so that a busy spell hits all alike."""
-    times = np.empty((rounds + 1, len(jobs)))
-    for turn in range(rounds + 1):
-        for j, job in enumerate(jobs):
-            start = time.perf_counter()
-            job()
-            times[turn, j] = time.perf_counter() - start
-    return times[1:].min(axis=0).tolist()
+    return race(*jobs, patience=60, rounds=rounds + 1)[0]
 
 
 def report(what: str, figure: str, target: str = "", met: bool = True) -> bool:

@@ -6,7 +6,6 @@ The first three read the proven optima in ../shared/reference. Timings use one c
 """
 
 import _thread
-import csv
 import shutil
 import subprocess
 import sys
@@ -15,17 +14,16 @@ import time
 import tracemalloc
 import warnings
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 import toolkit
+from benchmarks import reference
 from toolkit.subsets.expedition import Expedition
 from toolkit.subsets.heuristics import compile_kernel
 from toolkit.subsets.problem import pose
 
-REFERENCE = Path(__file__).parents[2] / "shared" / "reference"
 METHODS = ["forward", "backward", "swap", "anneal", "genetic"]
 TARGETS = {"swap": 0.97, "anneal": 12 / 60, "genetic": 22 / 60}  # the last two are subselect's
 
@@ -44,13 +42,8 @@ search = partial(toolkit.best_subsets, workers=1, progress=False, time_limit=Non
 
 def optima():
     """Each proven optimum, with its matrix's file and the arguments that ask for it."""
-    with open(REFERENCE / "optima.csv") as file:
-        for row in csv.DictReader(file):
-            path = REFERENCE / "matrices" / f"{row['matrix']}.csv"
-            options = {"cov": np.loadtxt(path, delimiter=","), "sizes": int(row["size"])}
-            options |= {"criterion": row["criterion"]}
-            options |= {"components": 5} if row["criterion"] == "gcd" else {}
-            yield float(row["value"]), path, options
+    for case, row in reference.optima().items():
+        yield float(row["value"]), reference.matrix_file(case.name), case.question()
 
 
 def summary(name, shares):

@@ -7,7 +7,6 @@ the input. R runs once; our time is the least of five whole calls, checks includ
 """
 
 import argparse
-import csv
 import os
 import shutil
 import subprocess
@@ -22,8 +21,8 @@ import scipy.linalg  # noqa: F401  (so that its BLAS is loaded before threads ar
 from threadpoolctl import threadpool_limits
 
 import toolkit
+from benchmarks import reference
 
-REFERENCE = Path(__file__).parents[2] / "shared" / "reference"
 TARGETS = {"leaps": 500, "lmSubsets": 30}
 
 # Each script prints the seconds, and then a line of positions for each size.
@@ -92,20 +91,17 @@ def compare(case, peer, own):
 
 
 def subselect(options):
-    with open(REFERENCE / "optima.csv") as file:
-        rows = [r for r in csv.DictReader(file) if options.every or "subselect" in r["checked_by"]]
+    listed = reference.optima().items()
+    cases = [case for case, row in listed if options.every or "subselect" in row["checked_by"]]
     results = []
-    for row in rows[:3] if options.quick else rows:
-        name, criterion, size = row["matrix"], row["criterion"], int(row["size"])
-        cov = np.loadtxt(REFERENCE / "matrices" / f"{name}.csv", delimiter=",")
-        case = f"{name} {criterion} {size} of {len(cov)}"
+    for case in cases[:3] if options.quick else cases:
+        asked = reference.matrix(case.name), case.size, case.criterion
         try:
-            peer = theirs("subselect", cov, size, criterion, limit=options.limit)
+            peer = theirs("subselect", *asked, limit=options.limit)
         except subprocess.TimeoutExpired:
-            print(f"  {case:28}not finished in {options.limit:g} s")
+            print(f"  {case!s:28}not finished in {options.limit:g} s")
             continue
-        more = {"components": 5} if criterion == "gcd" else {}
-        results.append(compare(case, peer, ours(cov=cov, sizes=size, criterion=criterion, **more)))
+        results.append(compare(str(case), peer, ours(**case.question())))
     if results:
         mean = geometric_mean(ratio for ratio, _ in results)
         print(f"  geometric mean of the {len(results)} that it finished: {mean:,.0f}x")

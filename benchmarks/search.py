@@ -8,7 +8,6 @@ up to five. The exit status is 1 if an answer is wrong or a "must" is missed.
 
 import _thread
 import argparse
-import math
 import os
 import subprocess
 import sys
@@ -18,7 +17,6 @@ import timeit
 import warnings
 from functools import partial
 from statistics import geometric_mean
-from time import perf_counter
 from typing import NamedTuple
 
 from threadpoolctl import threadpool_limits
@@ -26,6 +24,7 @@ from threadpoolctl import threadpool_limits
 import toolkit
 from benchmarks import reference
 from benchmarks.reference import Case
+from benchmarks.timing import race
 
 search = partial(toolkit.best_subsets, workers=1, time_limit=None, progress=False)
 
@@ -46,19 +45,6 @@ class Figure(NamedTuple):
         if not self.reaches(self.must, larger):
             return "MISSED"
         return "aim met" if self.reaches(self.aim, larger) else "met"
-
-
-def race(*calls, patience=6.0):
-    """The least seconds of each call, and what each returned."""
-    seconds, answers, end = [math.inf] * len(calls), [None] * len(calls), perf_counter() + patience
-    for _ in range(5):
-        for i, call in enumerate(calls):
-            start = perf_counter()
-            answers[i] = call()
-            seconds[i] = min(seconds[i], perf_counter() - start)
-        if perf_counter() > end:
-            break
-    return seconds, answers
 
 
 def check(right, what):
@@ -148,7 +134,7 @@ def delays(quick):
     swiss = toolkit.datasets.load("swiss")[0].to_numpy()
     tiny = min(timeit.repeat(partial(toolkit.best_subsets, swiss, 3), number=50, repeat=9)) / 50
     print(f"a tiny search, 3 of 6 columns from data: {tiny * 1e3:.2f} ms")
-    endless, late = partial(toolkit.best_subsets, **Case("sonar", "rm", 25).question()), []
+    endless, late = partial(search, **Case("sonar", "rm", 25).question(), workers=None), []
     with warnings.catch_warnings(action="ignore"):
         for stop in 0.3, 1.0:
             late.append(race(partial(endless, time_limit=stop), patience=0)[0][0] - stop)

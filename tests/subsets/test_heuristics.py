@@ -9,6 +9,7 @@ import toolkit
 from tests.subsets import naive_heuristics as naive
 from tests.subsets.tables import CASES, CRITERIA, problem, ranking
 from toolkit.subsets import criteria, heuristics, strategies
+from toolkit.subsets.expedition import Expedition
 from toolkit.subsets.problem import pose
 
 RANDOM = ["swap", "anneal", "genetic"]
@@ -116,6 +117,17 @@ def test_swap_learns_from_backward_of_columns_that_only_work_together():
     posed = pose(data, criterion="r2", target=target, include=[3])
     found = [search(posed, method, [4])[0][4][0][1] for method in ("forward", "backward", "swap")]
     assert found[0] != found[1] == found[2] == (3, 9, 20, 41)
+
+
+@pytest.mark.usefixtures("little_effort")
+@pytest.mark.parametrize("criterion", CRITERIA)
+def test_the_jobs_of_a_swap_search_pool_their_finds_on_one_scale(criterion):
+    posed = problem(criterion)
+    trip = Expedition(posed, {3: posed.space(3)}, 1, 0)
+    for job in strategies.plan(trip, "swap"):
+        job()
+    for subset, loss in trip._finds[3].items():
+        assert loss == pytest.approx(criteria.loss(posed.space(3), subset))
 
 
 def test_forward_is_misled_by_a_hub_and_the_others_are_not():

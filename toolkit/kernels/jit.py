@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from numba import njit
+from numba import config, njit
 from numba.core import event
 
 from toolkit.kernels import parts
@@ -36,6 +36,8 @@ def _digest(module: str) -> str:
 
 
 def _cached(function: Function, options: dict[str, Any]) -> Function:
+    if config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return np.errstate(all="ignore")(function)  # as quiet about spare lanes as compiled code
     package, _, module = function.__module__.rpartition(".")
     if package == __package__:
         # Numba watches only the kernel's own file, but it names the cache after the kernel.

@@ -16,7 +16,7 @@ from numba.extending import lower_builtin
 
 
 def _translate(function: Callable[..., Any], kinds: tuple[Any, ...], options: Any) -> Any:
-    flags = compiler.Flags()
+    flags: Any = compiler.Flags()
     cpu_target.options.parse_as_flags(flags, options | {"nopython": True})
     flags.no_compile = flags.no_cpython_wrapper = True
     typing, target = cpu_target.typing_context, cpu_target.target_context

@@ -105,5 +105,5 @@ class Ledger:
         return [size for size in self.sizes if any(low <= size <= high for low, high in spans)]
 
     def _cutoff(self, size: int) -> Entry | None:
-        entries = self.best.get(size, ())
+        entries = self.best.get(size, [])
         return entries[-1] if len(entries) == self.top else None

@@ -81,7 +81,7 @@ def _board(job: Slice) -> Board:
 
 
 def _entries(job: Slice, board: Board) -> list[Entry]:
-    entries = []
+    entries: list[Entry] = []
     for size, cutoff in job.cutoffs.items():
         losses, members = board.losses[size - board.first], board.members[size - board.first]
         new = losses < np.inf if cutoff is None else (members[:, :size] != cutoff[1]).any(axis=1)

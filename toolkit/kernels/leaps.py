@@ -57,13 +57,28 @@ class Task(NamedTuple):
     budget: np.ndarray
 
 
+@inlined
+def _score_cost(task: Task, size: int) -> float:
+    r, q = len(task.products.kernel), len(task.space.targets)
+    return r * (size + q) * (size + r * abs(sign_of(task.space.form)) / 2) / 4
+
+
+@inlined
+def _rebuild_cost(task: Task, width: int) -> float:
+    r, q = len(task.products.kernel), len(task.space.targets)
+    return r * (width + q) * (width + r) / 8
+
+
 @routine
 def _enter(task: Task, size: int, tally: np.record) -> None:
     """Score `frame.subset` from the data, and offer it to the board."""
-    space, frame, kernel = task.space, task.frame, task.products.kernel
-    post(task.board, size, score(space, frame, kernel, size), frame.subset)
-    r = len(kernel)
-    tally.spent += r * (size + len(space.targets)) * (size + r * abs(sign_of(space.form))) / 4
+    post(
+        task.board,
+        size,
+        score(task.space, task.frame, task.products.kernel, size),
+        task.frame.subset,
+    )
+    tally.spent += _score_cost(task, size)
 
 
 @inlined
@@ -102,19 +117,26 @@ def _scan_lowest(
 ) -> int:
     """Try every subset of the node's lowest size, which adds or drops up to three variables.
 
-    Returns 0 or, if the budget ran out first, the number of free variables that are left.
+    Returns 0, or the number of free variables that are left if the node is to be rebuilt first:
+    the budget has run out, or blurred sweeps give more hits than a rebuild would cost.
     """
     f, size, limits = stack[d, WIDTH], stack[d, LOW], task.board.limits
     sign = 1.0 if adding else -1.0
     members, sigma = size - d if adding else d + f - size, sign * sign_of(task.space.form)
     margin, blur = (level.drift, 0.0) if trusted else (0.0, level.blur * level.growth)
-    left = f if limits[size] >= 0.0 else 0
+    left, patience = f if limits[size] >= 0.0 else 0, np.inf
+    if level.status == SWEPT and not trusted and task.bounded:
+        patience = _rebuild_cost(task, d + f) / _score_cost(task, size) / 8
     while left > 0 and not (adding and left < f and tally.spent > task.budget[0]):
         room = min(limits[size] + margin, 2.0)
         step = level.most - room if adding else room - level.least
         goal = Goal(step, sign, sigma, blur, level.span)
         tally.spent += left * left * (left if members == 3 else 1) / 6
-        count, left = scan(state, left, members, goal, work.terms, work.hits)
+        count, rest = scan(state, left, members, goal, work.terms, work.hits)
+        patience -= count if members > 1 else 0
+        if patience < 0.0:
+            break
+        left = rest
         tally.spent -= left * left * left / 6
         for hit in range(count):
             for lane in range(LANES):
@@ -243,7 +265,7 @@ def explore(
                 marks,
                 bounded,
             )
-            tally.spent += r * (d + f + q) * (d + f + r) / 4
+            tally.spent += 2 * _rebuild_cost(task, d + f)
             continue
         tally.nodes += 1
         tally.spent += 200 + f * f

@@ -15,6 +15,7 @@ import tempfile
 import threading
 import timeit
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from statistics import geometric_mean
 from typing import NamedTuple
@@ -83,15 +84,24 @@ def collinear(quick):
 
 
 def workers(quick):
-    cases = [Case("spectf", "rv", 10), Case("sonar", "rm", 8), Case("waveform", "rm", 9)]
-    ratios = []
+    """Two separate searches at once show what the machine's second core is worth."""
+    cases, ratios = [Case("spectf", "rv", 10), Case("sonar", "rm", 8), Case("sonar", "gcd", 9)], []
     for case in cases[: 1 if quick else None]:
-        calls = [partial(search, **case.question(), workers=count) for count in (1, 2)]
-        (one, two), (alone, together) = race(*calls, patience=15)
-        check(list(alone) == list(together), f"{case} depends on the workers")
-        print(f"{case!s:28}{one:8.2f} s with one worker, {two:.2f} s with two")
+        ask = partial(search, **case.question())
+        with ThreadPoolExecutor(2) as pool:
+            calls = ask, partial(ask, workers=2), partial(twice, ask, pool)
+            (one, two, both), found = race(*calls, patience=45, rounds=9)
+        check(list(found[0]) == list(found[1]), f"{case} depends on the workers")
+        print(
+            f"{case!s:28}{one:8.2f} s with one worker, {two:.2f} s with two: {one / two:.2f}x, "
+            f"where two separate searches gain {2 * one / both:.2f}x"
+        )
         ratios.append(one / two)
     yield Figure("two workers against one", geometric_mean(ratios), 1.7, 1.9)
+
+
+def twice(call, pool):
+    return [future.result() for future in [pool.submit(call), pool.submit(call)]]
 
 
 def sharing(quick):

@@ -71,19 +71,22 @@ def test_the_bounds_never_close_a_node_that_holds_a_winner(criterion, condition)
 
 
 @pytest.mark.compiled
-@pytest.mark.parametrize("condition", [1e2, 1e5, 1e8, 1e12])
+@pytest.mark.parametrize("condition", [1e2, 1e5, 1e7, 1e9])
 @pytest.mark.parametrize("criterion", ["rm", "rv", "r2"])
 @pytest.mark.parametrize(("low", "high"), [(5, 5), (4, 6), (7, 8)])
 def test_the_lockstep_never_clears_a_node_that_holds_a_winner(criterion, condition, low, high):
     """The limits are the nodes' own best losses, so each node has a winner by no margin at all."""
-    space, waiting = space_of(criterion, condition), list(random_nodes(16, low, high))
+    space, waiting = space_of(criterion, condition), []
     square, aside = space.form == RV, scratch.aside(np.zeros((high + 1, FREE + P), np.int64), 9, P)
     log = aside.backlog
-    for node in waiting:
+    for node in random_nodes(500, low, high):
         stack, work = built(space, node)
         level, state = work.levels[0], work.forward[0]
         span = 1.001 * (level.most - level.least)
-        compiled(backlog.defer)(log, stack, 2, state, level.most, span, square, work.marks[0])
+        if compiled(backlog.defer)(log, stack, 2, state, level.most, span, square, work.marks[0]):
+            waiting.append(node)
+        if len(waiting) == 16:
+            break
     compiled(backlog.sort)(log)
     order = log.order[:16]
     for size in range(low, high + 1):

@@ -1,11 +1,14 @@
 """Nearly singular, singular and tied input, against a brute force on QR factors."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 
 from tests.subsets import brute
 from toolkit import best_subsets, datasets, score_subset
 from toolkit.experiments import make_pool
+from toolkit.subsets import slices
 
 
 def assert_optimal(x, sizes, criterion, y=None, top=2, as_matrix=False):
@@ -39,6 +42,19 @@ def test_any_condition_number(criterion, condition):
 def test_windows_of_spectra(criterion, start, step):
     x = datasets.load("tecator")[0].to_numpy()[:, start::step][:, :13]
     assert_optimal(x, [3, 4, 6, 10], criterion, as_matrix=start == 40)
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("criterion", ["rm", "rv", "r2"])
+def test_whole_spectra_take_little_work(criterion, monkeypatch):
+    """Work is counted in slices, so this does not depend on the machine."""
+    spectra, fat = datasets.load("tecator")
+    monkeypatch.setattr(slices, "run", counted := Mock(wraps=slices.run))
+    target = fat if criterion == "r2" else None
+    best = best_subsets(spectra, 4, criterion=criterion, target=target, workers=1)[4]
+    swapped = best_subsets(spectra, 4, criterion=criterion, target=target, method="swap")[4]
+    assert best.indices == swapped.indices
+    assert counted.call_count < 10
 
 
 @pytest.mark.compiled

@@ -11,10 +11,13 @@ from toolkit.kernels.simd import (
     LANES,
     SINGLES,
     first,
+    larger,
+    largest,
     load,
     peek,
     poke,
     root,
+    spread,
     store,
     transpose,
 )
@@ -61,32 +64,41 @@ def defer(
     span: float,
     square: bool,
     scales: np.ndarray,
-) -> None:
-    """Move row d of the stack to the backlog, with its state in the units of the lockstep."""
+) -> bool:
+    """Move row d of the stack to the backlog, with its state in the units of the lockstep.
+
+    It stays, and the answer is False, if two variables are too alike for single precision.
+    """
     f, count, start = stack[d, WIDTH], backlog.used[COUNT], backlog.used[FILLED]
+    for j in range(0, f, LANES):
+        store(first(f - j, 1.0 / root(load(state, A, 0, j)), 0.0), scales, j)
+    raised, blur, alike = N if square else B, blur_of(stack[d, HIGH] - d, square), spread(0.0)
+    for m in range(raised + 1):
+        unit = 1.0 if m == A else 1.0 / (span if m == raised else np.sqrt(span))
+        for i in range(f):
+            scale = unit * peek(scales, i)
+            for j in range(0, i, LANES):
+                entries = scale * load(scales, j) * load(state, m, i, j)
+                store(entries, backlog.pool, start + j)
+                if m == A:
+                    alike = larger(first(i - j, entries * entries, 0.0), alike)
+            own = scale * peek(scales, i) * peek(state, m, 0, i)
+            poke(own + blur if m == raised else own, backlog.pool, start + i)
+            start += i + 1
+        if largest(alike) > 1.0 - 20.0 * blur:
+            return False
     if count == 0:
         copy(stack, backlog.safe)
     job = backlog.jobs[count]
     job.depth, job.width, job.low, job.high = d, f, stack[d, LOW], stack[d, HIGH]
-    job.start, job.most, job.span = start, most, span
+    job.start, job.most, job.span = backlog.used[FILLED], most, span
     for i in range(d):
         backlog.variables[count, i] = stack[i, CHOSEN]
     variables, free = backlog.variables[count, d:], stack[d, FREE:]
     for j in range(f):
         variables[j] = free[j]
-    for j in range(0, f, LANES):
-        store(1.0 / root(first(f - j, load(state, A, 0, j), 1.0)), scales, j)
-    raised = N if square else B
-    for m in range(raised + 1):
-        unit = 1.0 if m == A else 1.0 / (span if m == raised else np.sqrt(span))
-        blur = blur_of(stack[d, HIGH] - d, square) if m == raised else 0.0
-        for i in range(f):
-            scale = unit * peek(scales, i)
-            for j in range(0, i, LANES):
-                store(scale * load(scales, j) * load(state, m, i, j), backlog.pool, start + j)
-            poke(scale * peek(scales, i) * peek(state, m, 0, i) + blur, backlog.pool, start + i)
-            start += i + 1
     backlog.used[COUNT], backlog.used[FILLED], stack[d, HIGH] = count + 1, start, -1
+    return True
 
 
 @inlined

@@ -42,7 +42,8 @@ TALLY = record(
         ("reach", "i8"),  # nor one that adds more variables than this
     ]
 )
-FEW = 2500  # a node that adds five or more goes to the backlog only with fewer subsets than this
+# A node for the backlog has fewer subsets than MANY or, if it adds five or more, than FEW.
+FEW, MANY = 2_500, 400_000
 PRESSING = 0.25  # the share of the slack that a nearly forced variable's step takes
 
 
@@ -202,11 +203,7 @@ def explore(
     """Search until the budget is spent or the backlog is full. Is the stack closed?"""
     space, limits, marks, bounded = task.space, task.board.limits, work.marks, task.bounded
     sigma, additive = sign_of(space.form), space.form == RM
-    r, q, d = (
-        len(task.products.kernel),
-        len(space.targets),
-        min(len(stack), base + len(work.levels)) - 1,
-    )
+    r, d = len(task.products.kernel), min(len(stack), base + len(work.levels)) - 1
     while d >= base:
         if tally.spent >= task.budget[0] or is_full(backlog):
             return False
@@ -247,7 +244,7 @@ def explore(
         adds, drops = high - d, d + f - low
         trusted = level.drift < TRUST * limits[high]
         if level.status == SWEPT and not trusted:
-            cost = r * (r + q) * (d + f) / 4 if bounded and d + f <= r else np.inf
+            cost = _rebuild_cost(task, d + f) if bounded and d + f <= r else np.inf
             if is_stale(level, forward, f, adds, cost):
                 level.status = UNBUILT
         if level.status == UNBUILT:
@@ -285,11 +282,11 @@ def explore(
             waiting = tally.nodes > tally.pause and low > d + 1 and f <= backlog.widest
             if waiting and 3 <= adds <= min(tally.reach, drops) and sigma >= 0.0:
                 subsets, (error, unit) = choose(f, adds), _unit_of(level, forward, f, trusted)
-                if (adds <= 4 or subsets < FEW) and unit > 0.0:
+                if subsets < (MANY if adds <= 4 else FEW) and unit > 0.0:
                     most = level.most - error
-                    defer(backlog, stack, d, forward, most, unit, sigma > 0.0, marks[GAIN])
-                    tally.spent += subsets * (0.25 + 0.25 * sigma)
-                    continue
+                    if defer(backlog, stack, d, forward, most, unit, sigma > 0.0, marks[GAIN]):
+                        tally.spent += subsets * (0.25 + 0.25 * sigma)
+                        continue
             adding = adds <= 3 or low == d + 1
             if adding or (trusted and drops <= 3 and high < d + f):
                 state = forward if adding else backward

@@ -70,7 +70,9 @@ def choose(f: int, members: int) -> float:
 def is_stale(level: np.record, forward: np.ndarray, f: int, adds: int, cost: float) -> bool:
     """Whether a node whose sweeps cannot be trusted is better rebuilt, at that cost."""
     worn = level.growth > min(1e4, 1e10 * smallest_pivot(forward, f))
-    return worn or level.margin < np.inf or choose(f, adds) > cost
+    # A node that has only lost variables is asked again after each child, which is then one scan.
+    ahead = choose(f - 1, adds - 1) if level.growth == 1.0 and adds <= 4 else choose(f, adds)
+    return worn or level.margin < np.inf or ahead > cost
 
 
 @inlined

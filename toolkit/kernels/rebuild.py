@@ -42,12 +42,17 @@ def _product(
     out: np.ndarray,
 ) -> None:
     """Rows `kept` of left' right, in `width` columns, with the sum taken over rows `summed`."""
-    for i in range(kept[0], kept[1]):
+    for a in range(kept[0], kept[1], 3):  # three sums at once hide the wait for each addition
+        b, c = min(a + 1, kept[1] - 1), min(a + 2, kept[1] - 1)
         for j in range(0, width, LANES):
-            sums = spread(0.0)
+            x = y = z = spread(0.0)
             for s in range(summed[0], summed[1]):
-                sums += peek(left, s, i) * load(right, s, j)
-            store(sums, out, i, j)
+                row = load(right, s, j)
+                x, y = x + peek(left, s, a) * row, y + peek(left, s, b) * row
+                z = z + peek(left, s, c) * row
+            store(x, out, a, j)
+            store(y, out, b, j)
+            store(z, out, c, j)
 
 
 @routine

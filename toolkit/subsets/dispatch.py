@@ -7,12 +7,15 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from time import perf_counter
 
+import numpy as np
+
 from toolkit.inputs.limits import MAX_WORKERS
 from toolkit.subsets import slices
 from toolkit.subsets.ledger import Ledger
 from toolkit.subsets.slices import Outcome, Slice
 
 THREAD_SLICE, REMOTE_SLICE, SHORT_SLICE = 6e7, 4e8, 5e6  # in rough nanoseconds
+HURRY = 0.1  # what is left of the budget of a slice that another thread waits for
 POLL = 0.05  # seconds between looks at the clock
 
 
@@ -26,6 +29,7 @@ class Dispatcher:
         self.ledger, self.workers, self.remote = ledger, workers, executor is not None
         self.executor = executor or ThreadPoolExecutor(workers, "toolkit")
         self.running: dict[Future[Outcome], tuple[int, Slice]] = {}
+        self.unhurried: dict[Future[Outcome], np.ndarray] = {}  # the budgets of threads' slices
         # Unlike concurrent.futures.wait, this queue holds no lock that Ctrl-C could leave locked.
         self.returned: SimpleQueue[Future[Outcome]] = SimpleQueue()
         self.recent: deque[tuple[float, float]] = deque()  # when slices ended, and their lengths
@@ -72,6 +76,11 @@ class Dispatcher:
             future = self.executor.submit(slices.run, job)
             self.running[future] = key, job
             future.add_done_callback(self.returned.put)
+            if work == THREAD_SLICE:
+                self.unhurried[future] = job.budget
+        # A thread without work waits for a stack to split, so the others come back early.
+        while self.unhurried and len(self.running) < window:
+            self.unhurried.popitem()[1][0] *= HURRY
 
     def _take_back(self) -> None:
         """Record the slices that have returned, after a short wait if there are none."""
@@ -82,6 +91,7 @@ class Dispatcher:
 
     def _record(self, future: Future[Outcome]) -> None:
         key, outcome = self.running.pop(future)[0], future.result()
+        self.unhurried.pop(future, None)
         self.ledger.record(key, outcome)
         if self.workers is None:
             self.recent.append((self.now(), outcome.seconds))

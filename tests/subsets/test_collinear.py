@@ -1,5 +1,6 @@
 """Nearly singular, singular and tied input, against a brute force on QR factors."""
 
+from itertools import combinations
 from unittest.mock import Mock
 
 import numpy as np
@@ -8,7 +9,8 @@ import pytest
 from tests.subsets import brute
 from toolkit import best_subsets, datasets, score_subset
 from toolkit.experiments import make_pool
-from toolkit.subsets import slices
+from toolkit.subsets import criteria, nodes, slices
+from toolkit.subsets.problem import pose
 
 
 def assert_optimal(x, sizes, criterion, y=None, top=2, as_matrix=False):
@@ -64,6 +66,21 @@ def test_pool_of_networks(criterion):
     assert_optimal(
         outputs.to_numpy(), [2, 5, 8], criterion, y.to_numpy() if criterion == "r2" else None
     )
+
+
+@pytest.mark.compiled
+def test_nodes_that_a_slice_has_no_time_for_are_not_lost():
+    """All subsets tie and come before the cutoff, so each must be entered or left open."""
+    space, every = pose(cov=0.5 + 0.5 * np.eye(60), criterion="rv").space(7), brute.subsets(15, 7)
+    cutoffs = {7: (criteria.loss(space, every[0]), tuple(range(53, 60)))}
+    stack = nodes.stack_of(nodes.Node((), tuple(range(15)), 7, 7))
+    outcome = slices.run(slices.Slice(space, stack, cutoffs, len(every), True, np.array([4e7])))
+    left = [node for stack in [outcome.stack, *outcome.strays] for node in nodes.nodes_of(stack)]
+    seen = [members for _, members in outcome.entries]
+    for included, free, _, _ in left:
+        seen += [tuple(sorted(included + c)) for c in combinations(free, 7 - len(included))]
+    assert len(outcome.strays) > 1
+    assert sorted(seen) == every
 
 
 def singular(kind):

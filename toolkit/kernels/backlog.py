@@ -21,7 +21,7 @@ from toolkit.kernels.simd import (
     store,
     transpose,
 )
-from toolkit.kernels.stack import CHOSEN, FREE, HIGH, LOW, WIDTH, copy
+from toolkit.kernels.stack import CHOSEN, FREE, HIGH, LOW, WIDTH
 
 JOB = record(
     [
@@ -29,6 +29,7 @@ JOB = record(
         ("width", "i8"),  # how many are free
         ("low", "i8"),  # the sizes that are open
         ("high", "i8"),
+        ("left", "i8"),  # 1 if it needs a second look, for which there was no time
         ("start", "i8"),  # of its matrices in the pool
         ("most", "f8"),  # the loss of the included variables, less the error of the sweeps so far
         ("span", "f8"),  # the unit of its steps
@@ -44,7 +45,6 @@ class Backlog(NamedTuple):
     used: np.ndarray  # the COUNT of jobs, and how far they have FILLED the pool
     order: np.ndarray  # an integer for each job
     starts: np.ndarray  # and for each lane
-    safe: np.ndarray  # the stack as it was before the first job left it
     widest: int  # the most free variables that a job may have
     room: int  # how far the pool may be filled before one more job
 
@@ -87,8 +87,6 @@ def defer(
             start += i + 1
         if largest(alike) > 1.0 - 20.0 * blur:
             return False
-    if count == 0:
-        copy(stack, backlog.safe)
     job = backlog.jobs[count]
     job.depth, job.width, job.low, job.high = d, f, stack[d, LOW], stack[d, HIGH]
     job.start, job.most, job.span = backlog.used[FILLED], most, span

@@ -33,6 +33,7 @@ LEVEL = record(
         ("growth", "f8"),  # how much the sweeps since then have magnified errors
         ("status", "i8"),
         ("slot", "i8"),  # which backward state is this node's
+        ("tied", "i8"),  # 1 if the last rebuild, here or above, found that it can at best tie
         ("urgent", "i8"),  # a free variable to split on next, or -1
     ]
 )
@@ -91,7 +92,7 @@ def refresh(
 ) -> None:
     """Rebuild row d, set its margins, and close the sizes at which it can only lose a tie."""
     adds = stack[d, HIGH] - d
-    both = adds > 3 or stack[d, WIDTH] <= 32
+    both = adds > 3 or stack[d, WIDTH] <= 32 or level.tied == 1
     most, least, inflation, urgent = rebuild(
         space, frame, products, stack, d, forward, backward, both
     )
@@ -116,4 +117,4 @@ def refresh(
                     level.status, level.urgent = TIED, earliest
                 break
         high -= 1
-    stack[d, HIGH] = high
+    stack[d, HIGH], level.tied = high, level.status == TIED

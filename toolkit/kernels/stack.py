@@ -49,10 +49,3 @@ def branch(stack: np.ndarray, d: int) -> None:
     parent, child = stack[d], stack[d + 1]
     for j in range(FREE + last):
         child[j] = parent[j]
-
-
-@routine
-def copy(stack: np.ndarray, out: np.ndarray) -> None:
-    for d in range(len(stack)):
-        for j in range(stack.shape[1]):
-            out[d, j] = stack[d, j]

@@ -57,9 +57,12 @@ class Dispatcher:
         return min(4 + int(2 * busy), 2 * MAX_WORKERS)
 
     def _idle(self) -> list[int]:
-        """The stacks that are not out. Small sizes go first, so a time limit leaves them proven."""
+        """The stacks that are not out. Small sizes go first, so a time limit leaves them proven.
+
+        Then come the newest, so that strays do not pile up.
+        """
         stacks, busy = self.ledger.stacks, {key for key, _ in self.running.values()}
-        return sorted((key for key in stacks if key not in busy), key=lambda key: len(stacks[key]))
+        return sorted(stacks.keys() - busy, key=lambda key: (len(stacks[key]), -key))
 
     def _hand_out(self) -> None:
         ledger, window = self.ledger, self._window()

@@ -70,6 +70,8 @@ class Ledger:
         self.enter(outcome.entries)
         self.nodes += outcome.nodes
         self.operations += outcome.operations
+        for stray in filter(self._sizes_of, outcome.strays):
+            self.add(stray)
         if self._sizes_of(outcome.stack):
             self.stacks[key] = outcome.stack
         else:

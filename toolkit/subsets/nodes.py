@@ -32,6 +32,12 @@ def stack_of(node: Node) -> np.ndarray:
     return stack
 
 
+def closed_like(stack: np.ndarray) -> np.ndarray:
+    closed = np.zeros_like(stack)
+    closed[:, HIGH] = -1
+    return closed
+
+
 def spans(stack: np.ndarray) -> dict[int, tuple[int, int]]:
     """The smallest and the largest size of each open row."""
     heads = enumerate(stack[:, :CHOSEN].tolist())

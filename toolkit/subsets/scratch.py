@@ -14,7 +14,7 @@ from toolkit.kernels.quadratic import REACH, Aside
 from toolkit.kernels.rebuild import Products
 from toolkit.kernels.simd import LANES, SINGLES
 from toolkit.kernels.space import CANCOR, Space
-from toolkit.kernels.stack import HIGH
+from toolkit.subsets.nodes import closed_like
 
 WIDEST = 100  # longer rows fill their vectors well enough without the lockstep
 JOBS, POOL = 256, 200_000  # the nodes and the numbers in a backlog, which should stay in cache
@@ -45,23 +45,20 @@ def aside(stack: np.ndarray, depth: int, width: int) -> Aside:
     triangle = cells(widest) + SINGLES  # it is read and written sixteen cells at a time
     room = min(max(POOL, 3 * SINGLES * triangle), 3 * JOBS * triangle)
     backlog = Backlog(
-        np.empty(JOBS, JOB),
+        np.zeros(JOBS, JOB),
         np.empty((JOBS, len(stack) + widest), np.int64),
         np.empty(room + 4 * triangle, np.float32),
         np.zeros(2, np.int64),
         np.empty(JOBS + 1, np.int64),
         np.empty(SINGLES, np.int64),
-        np.empty_like(stack),
         widest,
         room,
     )
     states = _aligned(max(depth - 3, 1), 3, (triangle | 1) * LANES, zeroed=False).view(np.float32)
     terms = _aligned(widest * TERMS * LANES, zeroed=False).view(np.float32)
     goals, gained = _aligned(2, depth * LANES).view(np.float32)
-    closed = np.zeros_like(stack)
-    closed[:, HIGH] = -1
     lockstep = Lockstep(states, terms, goals, gained, np.empty(depth, np.int64))
-    return Aside(backlog, lockstep, closed, work(depth, widest))
+    return Aside(backlog, lockstep, closed_like(stack), work(depth, widest))
 
 
 def descent_work(space: Space, depth: int, width: int) -> descent.Work:

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from toolkit.kernels import descent, leaps, quadratic
+from toolkit.kernels.backlog import restore
 from toolkit.kernels.board import Board, limit
 from toolkit.kernels.space import NORM, Space
 from toolkit.kernels.stack import WIDTH
 from toolkit.subsets import scratch
-from toolkit.subsets.nodes import spans
+from toolkit.subsets.nodes import closed_like, spans
 
 Entry = tuple[float, tuple[int, ...]]
 """A loss, and the sorted variables that have it."""
@@ -29,6 +30,7 @@ class Slice(NamedTuple):
 
 class Outcome(NamedTuple):
     stack: np.ndarray  # what is left open
+    strays: list[np.ndarray]  # and, seldom, small nodes that had been taken off it
     entries: list[Entry]  # the best subsets that beat the cutoffs
     nodes: int
     operations: int
@@ -49,13 +51,16 @@ def run(job: Slice) -> Outcome:
         task = leaps.Task(space, board, frame, scratch.products(frame), job.bounded, budget)
         work, aside = scratch.work(depth, width), scratch.aside(stack, depth, width)
         tally = np.zeros(1, leaps.TALLY)
-        quadratic.search(task, stack, rows[0], work, aside, tally)
+        strays = (
+            _strays(aside) if quadratic.search(task, stack, rows[0], work, aside, tally) else []
+        )
         nodes, operations = tally.item()[:2]
     else:
         sorting = scratch.descent_work(space, len(stack), width)
         nodes = descent.search(space, board, stack, frame, sorting, job.bounded, budget)
-        operations = 0
-    return Outcome(stack, _entries(job, board), nodes, operations, time.perf_counter() - start)
+        operations, strays = 0, []
+    entries = _entries(job, board)
+    return Outcome(stack, strays, entries, nodes, operations, time.perf_counter() - start)
 
 
 def is_quadratic(space: Space) -> bool:
@@ -67,6 +72,14 @@ def memory(space: Space, width: int, depth: int) -> int:
     (p, r), q = space.variables.shape, len(space.targets)
     states = 6 * depth * width * width + r * r if is_quadratic(space) else 0
     return 8 * (states + r * (p + q + 2 * width))
+
+
+def _strays(aside: quadratic.Aside) -> list[np.ndarray]:
+    stacks = [aside.stack]
+    for index in np.flatnonzero(aside.backlog.jobs["left"]).tolist():
+        stacks.append(closed_like(aside.stack))
+        restore(aside.backlog, index, stacks[-1])
+    return stacks
 
 
 def _board(job: Slice) -> Board:

@@ -33,7 +33,7 @@ def test_networks_equal_their_slow_twin_from_the_seed_to_the_outputs():
 
 def test_a_small_pool_is_the_start_of_a_large_one():
     small, large = (make_pool((X, Y), count, make_models=QUICK) for count in (3, 20))
-    assert small.test.equals(large.test.iloc[:, :3])
+    pd.testing.assert_frame_equal(small.test, large.test.iloc[:, :3], rtol=1e-12)
 
 
 def test_the_split_follows_the_seed_and_the_trial():

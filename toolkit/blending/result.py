@@ -93,7 +93,8 @@ class Blend:
         else:
             table = self._by_position(read_table(outputs, "outputs", screen=False), used)
         complete_rows(None, outputs=table)
-        return table.values @ self.weights.to_numpy()[used] + self.intercept
+        # In one layout, so that the last bit does not depend on how the table was stored.
+        return np.ascontiguousarray(table.values) @ self.weights.to_numpy()[used] + self.intercept
 
     def prune(self) -> "Blend":
         """The same blend without the models of weight zero. Arrays for it hold only the rest."""

@@ -24,6 +24,7 @@ class Slider(ipywidgets.VBox):
             options=options, value=options[0] if start is None else start, description=name
         )
         self.handle.continuous_update = False
+        self.handle.style.description_width = "initial"  # or a long name is cut short
         self.image = ipywidgets.Image(format="png")
         super().__init__([self.handle, self.image], layout={"align_items": "flex-start"})
         self.handle.observe(self._redraw, "value")

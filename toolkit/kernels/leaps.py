@@ -42,8 +42,6 @@ TALLY = record(
         ("reach", "i8"),  # nor one that adds more variables than this
     ]
 )
-# A node for the backlog has fewer subsets than MANY or, if it adds five or more, than FEW.
-FEW, MANY = 2_500, 400_000
 PRESSING = 0.25  # the share of the slack that a nearly forced variable's step takes
 
 
@@ -145,6 +143,12 @@ def _scan_lowest(
                     _list_hit(stack, d, work.hits[hit], lane, adding, task.frame.subset)
                     _enter(task, size, tally)
     return left
+
+
+@inlined
+def _few(adds: int, targets: int) -> float:
+    """Up to how many subsets brute force beats bounds. Those of a regression prune best."""
+    return 2_500 if adds > 4 else 20_000 if adds == 4 and targets == 1 else 400_000
 
 
 @inlined
@@ -282,7 +286,7 @@ def explore(
             waiting = tally.nodes > tally.pause and low > d + 1 and f <= backlog.widest
             if waiting and 3 <= adds <= min(tally.reach, drops) and sigma >= 0.0:
                 subsets, (error, unit) = choose(f, adds), _unit_of(level, forward, f, trusted)
-                if subsets < (MANY if adds <= 4 else FEW) and unit > 0.0:
+                if subsets < _few(adds, len(space.targets)) and unit > 0.0:
                     most = level.most - error
                     if defer(backlog, stack, d, forward, most, unit, sigma > 0.0, marks[GAIN]):
                         tally.spent += subsets * (0.25 + 0.25 * sigma)

@@ -22,7 +22,7 @@ from toolkit.subsets.dispatch import Dispatcher
 from toolkit.subsets.ledger import Ledger
 from toolkit.subsets.problem import pose
 
-SHORT, LONG = Case("spectf", "rv", 11), Case("spectf", "rm", 13)
+SHORT, LONG, LONGER = Case("spectf", "rv", 11), Case("spectf", "rm", 13), Case("spectf", "rm", 15)
 search = partial(toolkit.best_subsets, time_limit=None, progress=False)
 
 
@@ -36,7 +36,7 @@ def processes():
         for client in one, two:
             client.run(search, cov=matrix("wdbc"), sizes=3)  # loads the kernel
         calls = [partial(search, **SHORT.question(), executor=c.get_executor()) for c in (one, two)]
-        (slow, fast), found = race(*calls, patience=40)
+        (slow, fast), found = race(*calls, patience=25)
     print(f"{SHORT}: {slow:.2f} s on one process, {fast:.2f} s on two: {slow / fast:.2f}x")
     return list(found[0]) == list(found[1]) and slow >= 1.5 * fast
 
@@ -91,9 +91,9 @@ class Simulation(Dispatcher):
 def simulation():
     trip, each = dask_costs()
     print(f"Dask: {trip * 1e3:.0f} ms a round trip, {each * 1e3:.1f} ms a slice in a burst")
-    for case in SHORT, LONG:
+    for case, counts in (LONG, [8, 64]), (LONGER, [64]):
         (alone,), _ = race(partial(search, **case.question(), workers=1), patience=0)
-        for count in 8, 64:
+        for count in counts:
             run = Simulation(new_ledger(case), count, trip, each)
             run.run(lambda: True)
             seconds, (middle, long) = run.now(), np.percentile(run.lengths, [50, 90]) * 1e3

@@ -2,7 +2,7 @@
 
 python -m benchmarks.reach [growth] [hard] [minute]
 
-`minute` takes a quarter of an hour, and redraws docs/reach.png.
+`minute` takes over twenty minutes, and redraws docs/reach.png.
 """
 
 import sys

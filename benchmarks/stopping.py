@@ -25,7 +25,7 @@ CASES: list[tuple[int, dict[str, Any]]] = [
     (200, {"criterion": "r2", "target": 0}),
     (200, {"criterion": "det"}),
     (500, {"criterion": "rv"}),
-    (2000, {}),  # last, since its threads finish their node after the call has returned
+    (1400, {}),  # last, since its threads finish their node after the call has returned
 ]
 
 

@@ -1,5 +1,6 @@
 """Handing slices of a search to threads or to an executor, and taking their outcomes back."""
 
+import math
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -14,7 +15,7 @@ from toolkit.subsets import slices
 from toolkit.subsets.ledger import Ledger
 from toolkit.subsets.slices import Outcome, Slice
 
-THREAD_SLICE, REMOTE_SLICE, SHORT_SLICE = 6e7, 4e8, 5e6  # in rough nanoseconds
+THREAD_SLICES, REMOTE_SLICES = (6e7, 5e6), (4e8, 2e7)  # long and short, in rough nanoseconds
 HURRY = 0.1  # what is left of the budget of a slice that another thread waits for
 POLL = 0.05  # seconds between looks at the clock
 
@@ -59,27 +60,33 @@ class Dispatcher:
     def _idle(self) -> list[int]:
         """The stacks that are not out. Small sizes go first, so a time limit leaves them proven.
 
-        Then come the newest, so that strays do not pile up.
+        Then come the largest, which would hold up the end; or, if there are many, the newest, so
+        that strays do not pile up.
         """
-        stacks, busy = self.ledger.stacks, {key for key, _ in self.running.values()}
-        return sorted(stacks.keys() - busy, key=lambda key: (len(stacks[key]), -key))
+        ledger, busy = self.ledger, {key for key, _ in self.running.values()}
+        keys = sorted(ledger.stacks.keys() - busy, reverse=True)
+        if (window := self._window()) > 1 and len(keys) < 4 * window:
+            keys.sort(key=ledger.weight, reverse=True)
+        return sorted(keys, key=lambda key: len(ledger.stacks[key]))
 
     def _hand_out(self) -> None:
         ledger, window = self.ledger, self._window()
-        # Stacks in reserve let a worker whose own has closed go on without waiting for another's.
-        wanted = 2 * window if window > 1 else 1
-        for key in self._idle():
-            while len(ledger.stacks) < wanted and ledger.split(key):
+        # A stack with more than a worker's share is split, and if it is one node, soon comes back.
+        share = sum(map(ledger.weight, ledger.stacks)) // window if window > 1 else math.inf
+        for key in self._idle() if window > 1 else ():
+            # Stacks in reserve let a worker whose own has closed go on without waiting.
+            while (len(ledger.stacks) < 2 * window or ledger.weight(key) > share) and ledger.split(
+                key
+            ):
                 pass
-        work = REMOTE_SLICE if self.remote else THREAD_SLICE
-        if len(ledger.stacks) < window:
-            work = SHORT_SLICE * (4 if self.remote else 1)  # it comes back soon, to be split
         for key in self._idle()[: max(window - len(self.running), 0)]:
+            short = len(ledger.stacks) < window or ledger.weight(key) > share
+            work = (REMOTE_SLICES if self.remote else THREAD_SLICES)[short]
             job = ledger.slice_of(ledger.stacks[key], work)
             future = self.executor.submit(slices.run, job)
             self.running[future] = key, job
             future.add_done_callback(self.returned.put)
-            if work == THREAD_SLICE:
+            if not (short or self.remote):
                 self.unhurried[future] = job.budget
         # A thread without work waits for a stack to split, so the others come back early.
         while self.unhurried and len(self.running) < window:

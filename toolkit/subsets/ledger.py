@@ -33,6 +33,7 @@ class Ledger:
     nodes: int = 0
     operations: int = 0
     _keys: count = field(default_factory=count)
+    _weights: dict[int, tuple[np.ndarray, int]] = field(default_factory=dict)
 
     def roots(self) -> list[Node]:
         """The whole search, as trees in order of their number of subsets."""
@@ -76,6 +77,7 @@ class Ledger:
             self.stacks[key] = outcome.stack
         else:
             del self.stacks[key]
+            self._weights.pop(key, None)
 
     def enter(self, entries: Iterable[Entry]) -> None:
         by_size: dict[int, dict[tuple[int, ...], float]] = {}
@@ -94,6 +96,13 @@ class Ledger:
             self.add(halves[0])
             self.stacks[key] = halves[1]
         return len(halves) == 2
+
+    def weight(self, key: int) -> int:
+        """`nodes.weight` of that stack, which is asked for far more often than it changes."""
+        stack = self.stacks[key]
+        if key not in self._weights or self._weights[key][0] is not stack:
+            self._weights[key] = stack, nodes.weight(stack)
+        return self._weights[key][1]
 
     def settled(self) -> float:
         """The share of all subsets of the wanted sizes that no longer need a look."""

@@ -53,6 +53,11 @@ def nodes_of(stack: np.ndarray) -> list[Node]:
     ]
 
 
+def weight(stack: np.ndarray) -> int:
+    """A rough measure of the work: the subsets of each open node's largest size."""
+    return sum(math.comb(stack[d, WIDTH], high - d) for d, (_, high) in spans(stack).items())
+
+
 def split(stack: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     """The shallowest open node and the others, as two stacks; None if there is only one."""
     rows = list(spans(stack))

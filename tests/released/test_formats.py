@@ -158,6 +158,22 @@ def test_a_subset_of_version_1():
     assert model.summary().std_error["wage"] == pytest.approx(0.02408279705)
 
 
+@pytest.mark.parametrize(
+    ("name", "table", "bic", "predictions", "last_error"),
+    [
+        ("interaction-subset-1", "wages", 708.94673363, [1.56021532, 1.88199882], 0.267478433),
+        ("poisson-subset-1", "articles", 3335.8687426, [1.85196795, 1.41552030], 0.001952276),
+        ("weighted-search-2", "wages", 3215.7602432, [6.95187202, 8.30860803], 0.099310740),
+    ],
+)
+def test_the_models_of_c412489_predict_as_they_did(name, table, bic, predictions, last_error):
+    found = toolkit.load(SAVED / f"{name}.json")
+    model = found[3] if "search" in name else found
+    assert model.bic == pytest.approx(bic)
+    assert model.predict(toolkit.datasets.table(table)[:2]) == pytest.approx(predictions)
+    assert model.summary().std_error.iloc[-1] == pytest.approx(last_error)
+
+
 def test_a_blend_of_version_2_fills_gaps():
     fit = toolkit.load(SAVED / "filling-blend-2.json")
     gappy = SWISS.assign(Education=float("nan"))

@@ -18,9 +18,10 @@ from threadpoolctl import threadpool_limits
 import toolkit
 from benchmarks.reference import WARM_UP, Case, matrix
 from benchmarks.timing import race
-from toolkit.subsets.exact import nodes, run, slices
+from toolkit.subsets.exact import run, slices
 from toolkit.subsets.exact.dispatch import Dispatcher
 from toolkit.subsets.exact.state import SearchState
+from toolkit.subsets.problem import nodes
 from toolkit.subsets.problem.arguments import pose
 
 SHORT, LONG = Case("sonar", "rv", 9), Case("sonar", "rm", 12)

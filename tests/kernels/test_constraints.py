@@ -6,8 +6,8 @@ import pytest
 from tests.subsets import brute
 from toolkit.kernels.constraints import IN, OUT, allowed_size, narrow, status_of
 from toolkit.kernels.exact.stack import HIGH, LOW
-from toolkit.subsets.exact.nodes import Node, stack_of
 from toolkit.subsets.problem.arguments import pose
+from toolkit.subsets.problem.nodes import Node, stack_of
 
 P = 8
 

@@ -6,11 +6,14 @@ Working with vectors, not their cross-products, keeps the condition number from 
 tracking the loss keeps its digits when nearly everything is explained.
 """
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from toolkit.kernels.runtime.jit import inlined
+
+if TYPE_CHECKING:  # so that an edit to it leaves the other kernels in the cache
+    from toolkit.kernels.exact.likelihood.data import ModelData
 
 # With K = Y'Y and W = YQY'. The first four are the quadratic forms, and are 1 for the empty set.
 TRACE = 0  # tr QK
@@ -34,20 +37,6 @@ TIE = 2.0**-40
 """The spacing of the grid on which losses are compared: about 1e-12."""
 
 
-class ModelData(NamedTuple):
-    """The rows of a logistic or a Poisson regression, which no smaller set of vectors replaces."""
-
-    columns: np.ndarray  # (p + 1) x n, padded: the variables at mean square 1, and then ones
-    y: np.ndarray
-    log_y: np.ndarray  # 0 where y is
-    weights: np.ndarray
-    total_weight: float
-    poisson: bool
-    intercept: int  # 1 or 0
-    null_predictor: float  # the linear predictor of the model without variables
-    null_deviance: float
-
-
 class Space(NamedTuple):
     """One criterion on one table. Rows are padded with zeros to a multiple of eight."""
 
@@ -56,7 +45,8 @@ class Space(NamedTuple):
     weights: np.ndarray  # p; variances: shares of the total for RM, of the largest for DET
     form: int
     power: float  # loss ** power is in the units in which rounding acts, and goes on the grid
-    data: ModelData | None = None  # DEVIANCE only, whose vectors serve for the rank alone
+    data: "ModelData | None" = None  # DEVIANCE only, whose vectors serve for the rank alone
+    ridge: float = 0.0  # the vectors leave it out; `definitions.with_ridge` puts it into them
 
 
 # The properties of the forms. Code that serves several forms asks these, in Python or compiled.

@@ -78,7 +78,7 @@ def score_subset(
     cautions.warn_of_saturation(problem, [spanning])
     cautions.warn_of_pairwise_fit(problem, [spanning])
     if sample.family is not None:
-        from toolkit.subsets.likelihood.fit import warn_separated
+        from toolkit.subsets.losses.fit import warn_separated
         from toolkit.subsets.results.likelihood import Likelihood
 
         if separating := Likelihood(sample, spanning).fit(spanning).separating:

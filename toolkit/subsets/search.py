@@ -15,11 +15,11 @@ from toolkit.inputs.messages import shown
 from toolkit.saving import PathLike
 from toolkit.subsets.checkpoints import Checkpoint
 from toolkit.subsets.clock import Clock
-from toolkit.subsets.exact import nodes, run, unfinished
+from toolkit.subsets.exact import run, unfinished
 from toolkit.subsets.exact.cuda import support
 from toolkit.subsets.exact.seeding import Seeding
 from toolkit.subsets.exact.state import SearchState
-from toolkit.subsets.problem import defaults
+from toolkit.subsets.problem import defaults, nodes
 from toolkit.subsets.problem.arguments import check_second_argument, pose
 from toolkit.subsets.recovery import offering_the_best_so_far
 from toolkit.subsets.results import cautions, report

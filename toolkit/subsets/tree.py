@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from toolkit import inputs
+from toolkit.subsets.losses.forms import FORMS
 from toolkit.subsets.problem import criteria, defaults
 from toolkit.subsets.problem.arguments import pose
 from toolkit.subsets.problem.problem import Problem
@@ -150,7 +151,7 @@ class _Search:
         if not (self.spectral and free):
             return loss
         space, adds = self.problem.space(self.size), np.array([self.size - len(included)])
-        subspace = criteria.FORMS[space.form].bound(space, list(included), list(free), adds)
+        subspace = FORMS[space.form].bound(space, list(included), list(free), adds)
         return max(loss, float(subspace[0]))
 
     def halves(self, included: Variables, free: Variables, u: int) -> tuple[float, float]:

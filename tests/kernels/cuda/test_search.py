@@ -25,10 +25,10 @@ from toolkit.kernels.cuda.layout import (
 )
 from toolkit.subsets.exact.cuda import piles
 from toolkit.subsets.exact.cuda.roots import FIRST_RUNG, SHIFTS, Declined, ladder_of
-from toolkit.subsets.exact.nodes import Node
 from toolkit.subsets.exact.state import SearchState
 from toolkit.subsets.problem import criteria
 from toolkit.subsets.problem.arguments import pose
+from toolkit.subsets.problem.nodes import Node
 
 pytestmark = pytest.mark.processes  # they compile the kernel afresh, which one pass is enough for
 

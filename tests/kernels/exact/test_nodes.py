@@ -13,10 +13,10 @@ from toolkit.kernels.exact.stack import FREE, WIDTH
 from toolkit.kernels.exact.superset import bounds, levels, overlaps
 from toolkit.kernels.exact.superset.context import SearchInputs
 from toolkit.kernels.space import RM, RV, sign_of
-from toolkit.subsets.exact import nodes, scratch
-from toolkit.subsets.exact.nodes import Node
-from toolkit.subsets.problem import criteria
+from toolkit.subsets.exact import scratch
+from toolkit.subsets.problem import criteria, nodes
 from toolkit.subsets.problem.arguments import pose
+from toolkit.subsets.problem.nodes import Node
 
 P = 12
 

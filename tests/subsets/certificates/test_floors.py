@@ -5,8 +5,8 @@ import pytest
 
 from tests.subsets.tables import CASES, problem, ranking
 from toolkit import datasets
-from toolkit.subsets.certificates import factorisation, rounding
-from toolkit.subsets.certificates.floors import least_loss
+from toolkit.subsets.losses.certificates import factorisation, rounding
+from toolkit.subsets.losses.forms import least_loss
 from toolkit.subsets.problem import criteria
 from toolkit.subsets.problem.arguments import pose
 

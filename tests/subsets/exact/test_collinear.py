@@ -9,8 +9,8 @@ import pytest
 from tests.subsets import brute
 from toolkit import best_subsets, datasets, score_subset
 from toolkit.experiments import make_pool
-from toolkit.subsets.exact import nodes, slices
-from toolkit.subsets.problem import criteria
+from toolkit.subsets.exact import slices
+from toolkit.subsets.problem import criteria, nodes
 from toolkit.subsets.problem.arguments import pose
 
 

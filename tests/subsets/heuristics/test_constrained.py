@@ -8,15 +8,16 @@ import pytest
 
 import toolkit
 from tests.subsets.tables import CRITERIA, problem
-from toolkit.subsets.certificates.nodes import node_floors, root
 from toolkit.subsets.clock import Clock
-from toolkit.subsets.exact import nodes, unfinished
+from toolkit.subsets.exact import unfinished
 from toolkit.subsets.exact.state import SearchState
 from toolkit.subsets.heuristics import fallback, heuristics, plan
 from toolkit.subsets.heuristics.state import HeuristicState
 from toolkit.subsets.heuristics.terms import search as term_search
 from toolkit.subsets.heuristics.terms.search import TermSearch
+from toolkit.subsets.problem import nodes
 from toolkit.subsets.problem.arguments import pose
+from toolkit.subsets.problem.floors import node_floors, root
 
 RANDOM = ["swap", "anneal", "genetic"]
 METHODS = ["forward", "backward", *RANDOM]

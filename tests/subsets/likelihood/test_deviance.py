@@ -5,11 +5,11 @@ import pytest
 
 import toolkit
 from tests.subsets.likelihood import brute
-from toolkit.subsets.exact import nodes, slices
+from toolkit.subsets.exact import slices
 from toolkit.subsets.exact.state import SearchState
-from toolkit.subsets.likelihood.deviance import superset_bound
-from toolkit.subsets.likelihood.fit import fit
-from toolkit.subsets.problem import criteria
+from toolkit.subsets.losses.deviance import superset_bound
+from toolkit.subsets.losses.fit import fit
+from toolkit.subsets.problem import criteria, nodes
 from toolkit.subsets.problem.arguments import pose
 
 pytestmark = pytest.mark.filterwarnings("ignore:Separation")

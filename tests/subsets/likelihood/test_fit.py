@@ -5,7 +5,7 @@ import pytest
 import statsmodels.api as sm
 
 import toolkit
-from toolkit.subsets.likelihood.fit import fit, mean, warn_separated
+from toolkit.subsets.losses.fit import fit, mean, warn_separated
 
 FAMILIES = {"binomial": sm.families.Binomial, "poisson": sm.families.Poisson}
 

@@ -11,15 +11,16 @@ import numpy as np
 from toolkit.kernels.space import Space
 from toolkit.subsets.bar import SearchBar
 from toolkit.subsets.clock import Clock
-from toolkit.subsets.exact import near_full, nodes, slices, unfinished
+from toolkit.subsets.exact import near_full, slices, unfinished
 from toolkit.subsets.exact.cuda import support
 from toolkit.subsets.exact.cuda.dispatch import CardDispatcher
 from toolkit.subsets.exact.dispatch import Dispatcher
-from toolkit.subsets.exact.nodes import Node
 from toolkit.subsets.exact.seeding import Seeding
 from toolkit.subsets.exact.spectral import slices as spectral
 from toolkit.subsets.exact.state import SearchState
-from toolkit.subsets.likelihood import deviance
+from toolkit.subsets.losses import deviance
+from toolkit.subsets.problem import nodes
+from toolkit.subsets.problem.nodes import Node
 from toolkit.threads import few_threads
 
 MAX_COLUMNS = 2_000

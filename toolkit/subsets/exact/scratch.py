@@ -14,7 +14,7 @@ from toolkit.kernels.linalg.householder import QRScratch
 from toolkit.kernels.runtime.arrays import aligned, row_length
 from toolkit.kernels.runtime.simd import LANES, SINGLES
 from toolkit.kernels.space import CANCOR, Space
-from toolkit.subsets.exact.nodes import closed_like
+from toolkit.subsets.problem.nodes import closed_like
 
 WIDEST = 100  # longer rows fill their vectors well enough without the lockstep
 JOBS, POOL = 256, 200_000  # the nodes and the numbers in a backlog, which should stay in cache

@@ -14,10 +14,11 @@ from time import perf_counter
 import numpy as np
 
 from toolkit.subsets.clock import Clock
-from toolkit.subsets.exact import nodes, slices
-from toolkit.subsets.exact.nodes import Node
+from toolkit.subsets.exact import slices
 from toolkit.subsets.exact.slices import Entry
 from toolkit.subsets.exact.state import SearchState
+from toolkit.subsets.problem import nodes
+from toolkit.subsets.problem.nodes import Node
 
 HUGE = 1e11
 """With this many open subsets, swap's first few descents come before the bulk of the work."""

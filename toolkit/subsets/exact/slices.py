@@ -12,12 +12,11 @@ from toolkit.kernels.exact.stack import HIGH, LOW, WIDTH
 from toolkit.kernels.exact.superset import quadratic
 from toolkit.kernels.exact.superset.context import TALLY, SearchInputs
 from toolkit.kernels.space import Space
-from toolkit.subsets.exact import scratch
+from toolkit.subsets.exact import likelihood, scratch
 from toolkit.subsets.exact.jobs import Entry, Outcome, Slice
-from toolkit.subsets.exact.nodes import closed_like, spans
 from toolkit.subsets.exact.spectral import slices as spectral
-from toolkit.subsets.likelihood import searches
 from toolkit.subsets.problem.constraints import copy_of
+from toolkit.subsets.problem.nodes import closed_like, spans
 
 LEVEL_BYTES = (2**28, 2**31)  # the states of a slice may always take the first, and never more
 
@@ -34,7 +33,7 @@ def _run_without_spectral(job: Slice) -> Outcome:
     space = Space(variables, targets, weights, job.space.form, job.space.power)
     budget = job.budget if job.budget.flags.writeable else job.budget.copy()
     if job.penalty is not None or space.form == forms.DEVIANCE:
-        nodes = searches.search(
+        nodes = likelihood.search(
             job.space, incumbents, job.penalty, job.rules, stack, job.bounded, budget
         )
         return Outcome(stack, [], _entries(job, incumbents), nodes, 0, time.perf_counter() - start)

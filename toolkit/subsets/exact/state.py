@@ -10,11 +10,11 @@ import numpy as np
 
 from toolkit.kernels.exact.incumbents import limit
 from toolkit.kernels.exact.stack import terms_wanted
-from toolkit.subsets.exact import nodes
-from toolkit.subsets.exact.nodes import Node
 from toolkit.subsets.exact.slices import Entry, Outcome, Slice
 from toolkit.subsets.exact.spectral import policy
 from toolkit.subsets.exact.symmetry import Symmetry
+from toolkit.subsets.problem import nodes
+from toolkit.subsets.problem.nodes import Node
 from toolkit.subsets.problem.problem import Problem
 
 SIZES_PER_TREE = 3

@@ -6,11 +6,11 @@ Deadlines and limits are readings of `perf_counter`.
 import math
 from time import perf_counter
 
-from toolkit.subsets.certificates.nodes import node_floors, root
-from toolkit.subsets.exact.nodes import Node
 from toolkit.subsets.exact.state import SearchState
 from toolkit.subsets.heuristics import fallback
-from toolkit.subsets.problem.criteria import FORMS
+from toolkit.subsets.losses.forms import FORMS
+from toolkit.subsets.problem.floors import node_floors, root
+from toolkit.subsets.problem.nodes import Node
 
 
 def prepare(state: SearchState, deadline: float, limit: float = math.inf) -> None:

@@ -13,7 +13,7 @@ from toolkit.kernels.space import Space
 from toolkit.subsets.heuristics import objectives, plan
 from toolkit.subsets.heuristics.terms.allowed import Allowed
 from toolkit.subsets.heuristics.terms.scoring import KernelScorer
-from toolkit.subsets.likelihood import deviance
+from toolkit.subsets.losses import deviance
 from toolkit.subsets.problem.problem import Problem
 
 _STOPPED = np.ones(1, bool)

@@ -13,7 +13,6 @@ from time import perf_counter
 from typing import Any
 
 from toolkit.subsets.bar import SearchBar
-from toolkit.subsets.certificates.nodes import node_floors, root
 from toolkit.subsets.clock import Clock
 from toolkit.subsets.exact import unfinished
 from toolkit.subsets.exact.dispatch import POLL
@@ -21,6 +20,7 @@ from toolkit.subsets.exact.state import SearchState
 from toolkit.subsets.heuristics import compiling, fallback, plan
 from toolkit.subsets.heuristics.fallback import Entry
 from toolkit.subsets.heuristics.state import HeuristicState, Job
+from toolkit.subsets.problem.floors import node_floors, root
 from toolkit.subsets.problem.problem import Problem
 
 GRACE = 0.15

@@ -9,14 +9,15 @@ from time import perf_counter
 import numpy as np
 
 from toolkit.kernels.exact.likelihood.penalty import Penalty
-from toolkit.subsets.certificates.floors import least_loss
 from toolkit.subsets.clock import Clock
-from toolkit.subsets.exact import nodes, run, slices
+from toolkit.subsets.exact import run, slices
 from toolkit.subsets.exact.dispatch import Dispatcher
-from toolkit.subsets.exact.nodes import Node
-from toolkit.subsets.likelihood import deviance, stepwise
+from toolkit.subsets.likelihood import stepwise
 from toolkit.subsets.likelihood.state import PenalisedState
-from toolkit.subsets.problem import criteria
+from toolkit.subsets.losses import deviance
+from toolkit.subsets.losses.forms import least_loss
+from toolkit.subsets.problem import criteria, nodes
+from toolkit.subsets.problem.nodes import Node
 from toolkit.subsets.problem.problem import Problem
 from toolkit.subsets.recovery import offering_the_best_so_far
 

@@ -9,10 +9,10 @@ import numpy as np
 from toolkit.kernels.exact.incumbents import grade, limit
 from toolkit.kernels.exact.likelihood.penalty import Penalty, equivalent
 from toolkit.kernels.space import TIE
-from toolkit.subsets.exact import nodes
-from toolkit.subsets.exact.nodes import Node
 from toolkit.subsets.exact.slices import Entry, Slice
 from toolkit.subsets.exact.state import SearchState
+from toolkit.subsets.problem import nodes
+from toolkit.subsets.problem.nodes import Node
 
 
 @dataclass(eq=False, kw_only=True)

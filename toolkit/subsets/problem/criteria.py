@@ -1,11 +1,10 @@
 """The criteria, each in one row: its form of loss, its targets and the value that it reports.
 
-Several criteria share a form. A form's row names its loss, its bounds and its units.
+Several criteria share a form, whose own row is in `losses/forms.py`.
 """
 
 import math
 from collections.abc import Callable, Iterable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,74 +12,11 @@ import numpy as np
 from toolkit.kernels import space as forms
 from toolkit.kernels.exact import incumbents
 from toolkit.kernels.space import Space
-from toolkit.subsets.certificates import subspace
-from toolkit.subsets.certificates.cancor import cancor_bound
-from toolkit.subsets.certificates.factorisation import factorisation_bound
-from toolkit.subsets.certificates.volume import volume_bound
-from toolkit.subsets.likelihood import deviance
-from toolkit.subsets.problem import losses, targets
-from toolkit.subsets.problem.losses import independent_basis as independent_basis
+from toolkit.subsets.losses import definitions
+from toolkit.subsets.losses.definitions import independent_basis as independent_basis
+from toolkit.subsets.losses.forms import FORMS
+from toolkit.subsets.problem import targets
 from toolkit.subsets.problem.targets import Components, Sources
-
-Bound = Callable[[Space, list[int], list[int], np.ndarray], np.ndarray]
-"""From the included variables, the free ones and numbers of those to add: the least losses."""
-
-
-class Form(NamedTuple):
-    loss: losses.Loss
-    bound: Bound
-    # From the number of targets, the power of the loss that goes on the tie grid. It makes a length
-    # of a loss that is made of lengths, since that is how rounding acts.
-    power: Callable[[int], float] = lambda _: 0.5
-    length: Callable[[np.ndarray], float] = lambda _: 1.0  # the targets are divided by this
-    weights: Callable[[np.ndarray], np.ndarray] = np.ones_like  # of `Space`, from the variances
-    iterative_bound: Callable[..., np.ndarray] | None = None  # tighter; it also takes a deadline
-
-
-def _trace_length(rows: np.ndarray) -> float:
-    """Makes tr K, the loss of the empty set, 1."""
-    return float(np.linalg.norm(rows))
-
-
-def _squared_length(rows: np.ndarray) -> float:
-    """Makes tr KK, the loss of the empty set, 1."""
-    return float(np.sqrt(np.linalg.norm(rows @ rows.T)))
-
-
-def _best_subspace(rule: subspace.Rule, own_targets: bool = False) -> Bound:
-    """No subset does better than the best subspace of its dimension."""
-    return partial(subspace.subspace_bound, rule, own_targets=own_targets)
-
-
-FORMS = {
-    forms.TRACE: Form(losses.trace, _best_subspace(subspace.trace), length=_trace_length),
-    forms.RM: Form(
-        losses.trace,
-        _best_subspace(subspace.trace, own_targets=True),
-        length=_trace_length,
-        weights=lambda variances: variances / variances.sum(),
-        iterative_bound=factorisation_bound,
-    ),
-    forms.RV: Form(
-        losses.rv, _best_subspace(subspace.rv, own_targets=True), length=_squared_length
-    ),
-    forms.NORM: Form(
-        losses.norm,
-        _best_subspace(subspace.norm, own_targets=True),
-        power=lambda _: 0.25,
-        length=_squared_length,
-    ),
-    forms.DET: Form(losses.determinant, volume_bound, power=lambda _: 1.0, weights=np.copy),
-    forms.CANCOR: Form(losses.cancor, cancor_bound, power=lambda _: 1.0),
-    forms.WILKS: Form(losses.wilks, _best_subspace(subspace.wilks), power=lambda q: 0.5 / q),
-    forms.HOTELLING: Form(losses.hotelling, _best_subspace(subspace.hotelling)),
-    forms.ROY: Form(losses.roy, _best_subspace(subspace.roy)),
-    forms.DEVIANCE: Form(
-        lambda space, span: deviance.loss(space, span.members),
-        deviance.superset_bound,
-        power=lambda _: 1.0,
-    ),
-}
 
 
 class ValueInputs(NamedTuple):
@@ -183,4 +119,4 @@ def grade(space: Space, loss: float) -> float:
 
 def loss(space: Space, subset: Iterable[int]) -> float:
     """The loss of a subset from its definition, or infinity if the subset is dependent."""
-    return losses.evaluate(FORMS[space.form].loss, space, subset)
+    return definitions.evaluate(FORMS[space.form].loss, space, subset)

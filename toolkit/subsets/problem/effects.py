@@ -9,7 +9,7 @@ import scipy.linalg
 from toolkit import inputs
 from toolkit.inputs.matrix import read_symmetric
 from toolkit.kernels.space import DEPENDENT
-from toolkit.subsets.problem import factors
+from toolkit.subsets.losses import factors
 from toolkit.subsets.problem.sample import Sample
 
 

@@ -19,8 +19,9 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 import numpy as np
 
 from toolkit.kernels import space as forms
+from toolkit.kernels.exact.likelihood.data import ModelData
 from toolkit.kernels.exact.superset.margins import ROUNDING
-from toolkit.kernels.space import ModelData, Space
+from toolkit.kernels.space import Space
 from toolkit.subsets.problem.constraints import Constraints
 from toolkit.subsets.problem.problem import Problem
 

@@ -11,11 +11,12 @@ from toolkit import inputs
 from toolkit.inputs import limits
 from toolkit.kernels import space as forms
 from toolkit.kernels.space import Space
-from toolkit.subsets.likelihood import deviance
-from toolkit.subsets.problem import criteria, factors
+from toolkit.subsets.losses import factors
+from toolkit.subsets.losses.forms import FORMS
+from toolkit.subsets.problem import criteria
 from toolkit.subsets.problem.constraints import Constraints
-from toolkit.subsets.problem.criteria import CRITERIA, FORMS, Criterion, ValueInputs
-from toolkit.subsets.problem.sample import Sample
+from toolkit.subsets.problem.criteria import CRITERIA, Criterion, ValueInputs
+from toolkit.subsets.problem.sample import Sample, model_data
 from toolkit.subsets.problem.targets import Sources
 
 
@@ -65,6 +66,8 @@ class Problem:
     @cached_property
     def rank(self) -> int:
         """The largest width that the allowed columns can fill."""
+        if self.sample.ridge:  # which makes any columns independent
+            return len(self.include + self.free)
         return factors.rank(self.sample.variables[list(self.include + self.free)])
 
     def space(self, width: int) -> Space:
@@ -185,8 +188,9 @@ class Problem:
         form = FORMS[code]
         targets = factors.padded(targets / form.length(targets), self._variables.shape[1])
         weights = form.weights(self._sources.variances)
-        data = deviance.model_data(self.sample) if code == forms.DEVIANCE else None
-        return Space(self._variables, targets, weights, code, form.power(len(targets)), data)
+        data = model_data(self.sample) if code == forms.DEVIANCE else None
+        power = form.power(len(targets))
+        return Space(self._variables, targets, weights, code, power, data, self.sample.ridge)
 
 
 def _read_sizes(sizes: Any) -> list[int]:

@@ -9,7 +9,10 @@ import numpy as np
 
 from toolkit import inputs
 from toolkit.inputs import Table, listing
-from toolkit.subsets.problem import factors
+from toolkit.kernels.exact.likelihood.data import ModelData
+from toolkit.kernels.runtime.arrays import aligned, row_length
+from toolkit.kernels.runtime.simd import LANES
+from toolkit.subsets.losses import factors, fit
 from toolkit.subsets.problem.formulas.design import Design
 from toolkit.subsets.problem.moments import CONSTANT, LABELS, Moments
 from toolkit.subsets.problem.observations import Observations
@@ -25,6 +28,7 @@ class Sample:
     deviations: np.ndarray  # their standard deviations
     sources: list[np.ndarray]  # every number that the answer depends on
     moments: Moments
+    ridge: float = 0.0  # the price of the squared slopes, on columns of length 1
 
     # The rest is known only from data.
     rows: int | None = None  # the number of observations, for BIC and standard errors
@@ -126,6 +130,20 @@ def from_cov(table: Table) -> Sample:
     vectors = factors.cholesky_rows(correlations)
     moments = Moments(table.columns, width, table.named, None, every, _slots(width, kept), vectors)
     return Sample(table, kept, vectors, deviations, [table.values], moments)
+
+
+def model_data(sample: Sample) -> ModelData:
+    assert sample.family is not None
+    y, weights, intercept = sample.y.astype(float), sample.weights.astype(float), sample.intercept
+    n, start = len(y), fit.null_predictor(y, weights, sample.family, intercept)
+    columns = aligned(len(sample.kept) + 1, row_length(n, LANES))
+    columns[:-1, :n], columns[-1, :n] = fit.standard_design(sample.x, weights, intercept)[0].T, 1
+    null = fit.deviance(np.full(n, start), y, weights, sample.family)
+    if not null > 0:
+        raise ValueError("The model without columns fits target exactly: nothing is to explain.")
+    log_y, poisson = np.log(np.where(y > 0, y, 1)), sample.family == "poisson"
+    total = float(weights.sum())
+    return ModelData(columns, y, log_y, weights, total, poisson, int(intercept), start, null)
 
 
 def _variables(table: Table, constant: np.ndarray, skipped: tuple[int, ...]) -> np.ndarray:

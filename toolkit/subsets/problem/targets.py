@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from toolkit import inputs
-from toolkit.subsets.problem import factors
+from toolkit.subsets.losses import factors
 
 EQUAL_LENGTHS = 1e-10  # principal components within this share of each other have no fixed order
 LEAST_VARIANCE = 1e-300  # as a share of the largest, so that it has a logarithm and an inverse

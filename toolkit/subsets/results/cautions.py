@@ -6,7 +6,7 @@ import numpy as np
 
 from toolkit import inputs
 from toolkit.kernels.space import DEPENDENT
-from toolkit.subsets.problem import factors
+from toolkit.subsets.losses import factors
 from toolkit.subsets.problem.problem import Problem
 from toolkit.subsets.results.regression import LeastSquares
 

@@ -10,9 +10,9 @@ from typing import Any
 
 from toolkit.inputs import choice, flag, limits, number, whole
 from toolkit.saving import check_version, plain_name
-from toolkit.subsets.exact.nodes import Node
 from toolkit.subsets.problem.constraints import Constraints, Quota, Term
 from toolkit.subsets.problem.criteria import CRITERIA
+from toolkit.subsets.problem.nodes import Node
 from toolkit.subsets.results.record import (
     EXACT,
     METHODS,

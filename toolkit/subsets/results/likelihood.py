@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from toolkit.subsets.likelihood import fit as glm
+from toolkit.subsets.losses import fit as glm
 from toolkit.subsets.problem.sample import Sample
 from toolkit.subsets.results.regression import Measures, Regression
 

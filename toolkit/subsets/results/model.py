@@ -115,7 +115,7 @@ class Model:
         predictor = fit.intercept + np.ascontiguousarray(values) @ np.array(fit.slopes)
         if self.question.family is None:
             return np.asarray(predictor)
-        from toolkit.subsets.likelihood.fit import mean
+        from toolkit.subsets.losses.fit import mean
 
         return mean(predictor, self.question.family)
 
@@ -257,7 +257,7 @@ def warn_of_separation(models: Sequence[Model]) -> None:
     question = models[0].question
     if question.family is None:
         return
-    from toolkit.subsets.likelihood.fit import warn_separated
+    from toolkit.subsets.losses.fit import warn_separated
 
     fits = filter(None, (model.regression for model in models))
     if variables := sorted({j for fit in fits for j in fit.separating}):

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from toolkit.subsets.exact.nodes import Node
 from toolkit.subsets.problem.constraints import Constraints
+from toolkit.subsets.problem.nodes import Node
 from toolkit.subsets.results.regression import Regression
 from toolkit.subsets.results.training import Training
 

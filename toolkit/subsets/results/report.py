@@ -5,9 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields
 
 from toolkit.kernels.space import is_quadratic
-from toolkit.subsets.exact import nodes
 from toolkit.subsets.exact.state import SearchState
-from toolkit.subsets.problem import criteria
+from toolkit.subsets.problem import criteria, nodes
 from toolkit.subsets.problem.constraints import Constraints
 from toolkit.subsets.problem.problem import Problem
 from toolkit.subsets.results.record import EXACT, Place, Question, Record, Standing

@@ -7,11 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from toolkit.inputs import choice, flag, limits, number, warn, whole
-from toolkit.inputs.messages import shown
+from toolkit.inputs import flag, limits, number, warn, whole
 from toolkit.saving import plain_name
-from toolkit.subsets.problem.formulas import expressions
-from toolkit.subsets.problem.formulas.design import Design, Factor, Product, Term
+from toolkit.subsets.problem.formulas.documents import design_body, read_design
 from toolkit.subsets.problem.moments import OMITTED, Moments
 from toolkit.subsets.results.record import Question
 from toolkit.subsets.results.regression import Scoring
@@ -41,7 +39,7 @@ def training_body(training: Training, used: Sequence[int]) -> dict[str, Any]:
         "taken": training.taken,
         "pairwise": training.pairwise,
         "scoring": training.scoring and vars(training.scoring),
-        "design": training.design and _design_body(training.design),
+        "design": training.design and design_body(training.design),
     }
 
 
@@ -62,7 +60,7 @@ def read_training(saved: Any, question: Question, trusted: bool) -> Training | N
             real(scoring["full_variance"], "full_variance"),
         )
     if design is not None:
-        design = _design(design, trusted)
+        design = read_design(design, trusted)
         if not set(question.columns) <= design.term_of.keys():
             raise ValueError("its formula lacks a variable.")
     taken = tuple(whole(j, "taken", 0, moments.width - 1) for j in saved["taken"])
@@ -112,80 +110,3 @@ def _moments(saved: dict[str, Any]) -> Moments:
         slots,
         vectors,
     )
-
-
-def _design_body(design: Design) -> dict[str, Any]:
-    return {
-        "formula": design.formula,
-        "terms": [term._asdict() for term in design.terms],
-        "factors": [{"name": name} | factor._asdict() for name, factor in design.factors.items()],
-        "source": [plain_name(name) for name in design.source],
-        "kinds": list(design.kinds.items()),
-        "state": _state_body(design.state),
-    }
-
-
-def _design(saved: dict[str, Any], trusted: bool) -> Design:
-    """Nothing is evaluated here, and nothing is let through that `predict` should not evaluate."""
-    source = tuple(map(plain_name, saved["source"]))
-    kinds = {
-        _text(name): choice(kind, "kind", ("number", "boolean", "label"))
-        for name, kind in saved["kinds"]
-    }
-    factors = {}
-    for item in saved["factors"]:
-        name, levels = _text(item["name"]), item["levels"]
-        levels = None if levels is None else tuple(map(plain_name, levels))
-        factor = Factor(flag(item["code"], "code"), tuple(map(_text, item["reads"])), levels)
-        if factor.code and not trusted and not expressions.is_plain(name, factor.reads):
-            raise ValueError(
-                f"its formula holds the expression {shown(name)}, which is Python code that "
-                "predict would run. If you trust whoever made the file, pass trusted=True."
-            )
-        factors[name] = factor
-    terms = tuple(
-        Term(
-            _text(term["name"]),
-            tuple(map(_text, term["factors"])),
-            tuple(
-                Product(tuple(names), tuple(map(bool, reduced)), number(scale, "scale"))
-                for names, reduced, scale in term["products"]
-            ),
-            tuple(map(_text, term["columns"])),
-        )
-        for term in saved["terms"]
-    )
-    design = Design(_text(saved["formula"]), terms, factors, source, kinds, _state(saved["state"]))
-    within = (set(p.factors) <= set(term.factors) for term in terms for p in term.products)
-    if not (all(within) and set(design.reads(terms)) <= kinds.keys() <= set(map(str, source))):
-        raise ValueError("its formula does not fit its columns.")
-    return design
-
-
-def _text(value: Any) -> str:
-    if not isinstance(value, str):
-        raise ValueError(f"its formula has {shown(value)} in place of a name.")
-    return value
-
-
-def _state_body(value: Any) -> Any:
-    """What a transform has learned. JSON would turn its integer keys into text."""
-    if isinstance(value, dict):
-        return {"items": [[plain_name(key), _state_body(item)] for key, item in value.items()]}
-    if isinstance(value, np.ndarray):
-        return {"array": value.tolist()}
-    if isinstance(value, list | tuple):
-        return [_state_body(item) for item in value]
-    if value is None or isinstance(value, str | int | float | np.number | np.bool_):
-        return value
-    raise ValueError(f"The formula has a transform whose state cannot be saved: {shown(value)}.")
-
-
-def _state(saved: Any) -> Any:
-    if isinstance(saved, list):
-        return [_state(item) for item in saved]
-    if not isinstance(saved, dict):
-        return saved
-    if "array" in saved:
-        return np.array(saved["array"], float)
-    return {plain_name(key): _state(item) for key, item in saved["items"]}

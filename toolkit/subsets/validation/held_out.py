@@ -178,7 +178,7 @@ def _padded(sums: np.ndarray, length: int) -> np.ndarray:
 
 def _deviances(given: Observations, model: Model, rows: np.ndarray) -> np.ndarray:
     """On those rows, the deviance of a subset's fit and that of the null model, as trained."""
-    from toolkit.subsets.likelihood.fit import deviance
+    from toolkit.subsets.losses.fit import deviance
 
     assert given.target is not None
     assert model.training is not None

@@ -8,9 +8,9 @@ from tests.subsets import tables
 from toolkit.kernels.exact.spectral import prices, tree
 from toolkit.kernels.exact.stack import WIDTH
 from toolkit.kernels.runtime.simd import LANES, load, store
-from toolkit.subsets.exact import nodes
 from toolkit.subsets.exact.spectral import layout, resolvent
 from toolkit.subsets.exact.spectral.spectrum import spectrum_of
+from toolkit.subsets.problem import nodes
 
 
 @njit

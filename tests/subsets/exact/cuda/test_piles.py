@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from toolkit.kernels.cuda.layout import LENGTH, OPEN, PATH, TASK_LENGTH
-from toolkit.subsets.exact import nodes
 from toolkit.subsets.exact.cuda import piles
-from toolkit.subsets.exact.nodes import Node
+from toolkit.subsets.problem import nodes
+from toolkit.subsets.problem.nodes import Node
 
 pytestmark = pytest.mark.processes
 

@@ -8,9 +8,9 @@ import pytest
 import toolkit
 from tests.subsets import brute
 from toolkit import best_subsets
-from toolkit.subsets.exact import nodes, slices
+from toolkit.subsets.exact import slices
 from toolkit.subsets.exact.spectral import policy
-from toolkit.subsets.problem import criteria
+from toolkit.subsets.problem import criteria, nodes
 from toolkit.subsets.problem.arguments import pose
 
 CRITERIA = ["rm", "rv", "norm", "gcd", "pillai"]

@@ -12,6 +12,7 @@ import numpy as np
 
 from toolkit.kernels.constraints import Rules
 from toolkit.kernels.exact.incumbents import Incumbents, break_ties
+from toolkit.kernels.exact.likelihood.data import ModelData
 from toolkit.kernels.exact.likelihood.fits import bound, pick, score
 from toolkit.kernels.exact.likelihood.newton import NewtonScratch, covariance, invert_factor
 from toolkit.kernels.exact.likelihood.penalty import Penalty, enter
@@ -19,7 +20,7 @@ from toolkit.kernels.exact.likelihood.rows import belongs, constrain, split, tri
 from toolkit.kernels.exact.stack import CHOSEN, FREE, HIGH, LOW, WIDTH, list_included
 from toolkit.kernels.linalg.householder import QRScratch, span_subset
 from toolkit.kernels.runtime.jit import bare_kernel, routine
-from toolkit.kernels.space import ModelData, Space
+from toolkit.kernels.space import Space
 
 
 class DevianceScratch(NamedTuple):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from toolkit.kernels.exact.likelihood.data import ModelData
 from toolkit.kernels.exact.likelihood.newton import (
     NewtonScratch,
     advance,
@@ -10,7 +11,6 @@ from toolkit.kernels.exact.likelihood.newton import (
     find_step,
 )
 from toolkit.kernels.runtime.jit import bare_kernel, routine
-from toolkit.kernels.space import ModelData
 
 CONVERGED = 1e-14
 """A score is final once Newton's step promises less than this share of the null deviance."""

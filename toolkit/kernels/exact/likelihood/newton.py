@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from toolkit.kernels.exact.likelihood.data import ModelData
 from toolkit.kernels.linalg.householder import dot
 from toolkit.kernels.runtime.jit import routine
 from toolkit.kernels.runtime.simd import LANES, load, peek, poke, spread, store, total
-from toolkit.kernels.space import ModelData
 
 LEAST_CURVATURE = 1e-4
 """Times its residual. A row that is fitted very badly has no curvature, and would stall a step."""

@@ -11,14 +11,14 @@ import numpy as np
 from toolkit import inputs
 from toolkit.kernels.cuda.layout import WIDEST
 from toolkit.kernels.exact.stack import HIGH
-from toolkit.subsets.exact import nodes
 from toolkit.subsets.exact.cuda import piles, slices
 from toolkit.subsets.exact.cuda.roots import FIRST_RUNG, TOO_WIDE
 from toolkit.subsets.exact.cuda.slices import CardOutcome, CardSlice
 from toolkit.subsets.exact.dispatch import Dispatcher, result_of
 from toolkit.subsets.exact.jobs import Outcome
-from toolkit.subsets.exact.nodes import Node
 from toolkit.subsets.exact.state import SearchState
+from toolkit.subsets.problem import nodes
+from toolkit.subsets.problem.nodes import Node
 
 SHORTEST, LONGEST = 0.25, 2.0  # seconds of a slice; in between, a quarter of the time so far
 LAST_CALL = 0.2  # seconds that a card gets to hand back its pile when the search stops

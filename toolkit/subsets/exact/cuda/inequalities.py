@@ -11,7 +11,7 @@ import numpy as np
 
 from toolkit.kernels.constraints import Rules
 from toolkit.kernels.cuda.layout import Inequalities
-from toolkit.subsets.exact.nodes import Node
+from toolkit.subsets.problem.nodes import Node
 
 
 def inequalities_of(rules: Rules | None, root: Node) -> Inequalities:

@@ -7,7 +7,7 @@ import numpy as np
 
 from toolkit.kernels.cuda.layout import IN, LENGTH, OPEN, OUT, PATH, RUNG, TASK_LENGTH, WIDEST
 from toolkit.kernels.exact.stack import CHOSEN, FREE, HIGH, LOW, WIDTH
-from toolkit.subsets.exact.nodes import Node, closed_like, stack_of
+from toolkit.subsets.problem.nodes import Node, closed_like, stack_of
 
 _DEPTHS = np.arange(WIDEST)
 

@@ -9,9 +9,9 @@ from toolkit.kernels.cuda import layout
 from toolkit.kernels.cuda.layout import LANES, MARGIN, SUM_ERROR, SUPERSET, TOLERANCE, WIDEST, Root
 from toolkit.kernels.space import Space
 from toolkit.subsets.exact.cuda.inequalities import inequalities_of
-from toolkit.subsets.exact.nodes import Node
 from toolkit.subsets.exact.spectral.resolvent import Resolvent, resolvent_of
 from toolkit.subsets.exact.spectral.spectrum import spectrum_of
+from toolkit.subsets.problem.nodes import Node
 
 SHIFTS = (-1, 0, 1, 2, 3)
 """The best threshold drifts down the tree. The processor then sets up a new root, while the card

@@ -20,11 +20,12 @@ from toolkit.kernels.cuda.layout import (
     WAITING,
 )
 from toolkit.kernels.exact.incumbents import grade, limit
-from toolkit.subsets.exact import nodes, slices
+from toolkit.subsets.exact import slices
 from toolkit.subsets.exact.cuda import piles, support
 from toolkit.subsets.exact.cuda.roots import SHIFTS, Declined, Ladder, ladder_of
 from toolkit.subsets.exact.jobs import Entry, Slice
-from toolkit.subsets.exact.nodes import Node
+from toolkit.subsets.problem import nodes
+from toolkit.subsets.problem.nodes import Node
 
 if TYPE_CHECKING:
     from toolkit.kernels.cuda.card import Card

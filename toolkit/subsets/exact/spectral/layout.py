@@ -13,10 +13,10 @@ from toolkit.kernels.runtime.arrays import aligned, row_length
 from toolkit.kernels.runtime.simd import LANES, SINGLES
 from toolkit.kernels.space import Space, sign_of
 from toolkit.subsets.exact import scratch
-from toolkit.subsets.exact.nodes import Node
 from toolkit.subsets.exact.spectral.policy import sweeps_margin
 from toolkit.subsets.exact.spectral.resolvent import Resolvent
 from toolkit.subsets.exact.spectral.spectrum import Spectrum
+from toolkit.subsets.problem.nodes import Node
 
 CHECKPOINTS = 24  # at most, which bounds the memory
 SPACING = 4  # the fewest steps between two of them

@@ -10,8 +10,8 @@ import math
 
 from toolkit.kernels.exact.superset.margins import TRUST, rebuilt_error
 from toolkit.kernels.space import Space, is_quadratic, is_trace, sign_of
-from toolkit.subsets.exact.nodes import Node
 from toolkit.subsets.exact.spectral.spectrum import Spectrum
+from toolkit.subsets.problem.nodes import Node
 
 WIDEST = 200  # free variables: the resolvent takes 2 kB for each pair of them, under a square
 SMALLEST = 5e6  # subsets of a node; leaps and bounds is through fewer before a set-up is done

@@ -17,13 +17,13 @@ from toolkit.kernels.exact.lockstep.backlog import Backlog, restore
 from toolkit.kernels.exact.spectral import tree
 from toolkit.kernels.exact.stack import HIGH, LOW
 from toolkit.kernels.space import RM, Space, sign_of
-from toolkit.subsets.exact import nodes
 from toolkit.subsets.exact.jobs import Entry, Outcome, Slice
-from toolkit.subsets.exact.nodes import Node
 from toolkit.subsets.exact.spectral import layout, policy
 from toolkit.subsets.exact.spectral.resolvent import Resolvent, resolvent_of
 from toolkit.subsets.exact.spectral.spectrum import Spectrum, spectrum_of
+from toolkit.subsets.problem import nodes
 from toolkit.subsets.problem.constraints import copy_of
+from toolkit.subsets.problem.nodes import Node
 from toolkit.threads import few_threads
 
 # In rough nanoseconds.

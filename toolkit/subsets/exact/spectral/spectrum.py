@@ -18,7 +18,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from toolkit.kernels.space import DEPENDENT, Space, sign_of
-from toolkit.subsets.exact.nodes import Node
+from toolkit.subsets.problem.nodes import Node
 
 TOUCH = 1.5  # s, over the mean of the eigenvalues of W that the best subspace would leave out
 

@@ -7,7 +7,7 @@ import numpy as np
 from toolkit.kernels.constraints import OUT
 from toolkit.kernels.exact.stack import CHOSEN, FREE
 from toolkit.kernels.local.allowed import keep_allowed, narrow_row
-from toolkit.subsets.exact import nodes
+from toolkit.subsets.problem import nodes
 from toolkit.subsets.problem.problem import Problem
 
 

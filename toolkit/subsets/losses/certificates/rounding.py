@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from toolkit.kernels.space import DEPENDENT
-from toolkit.subsets.problem import factors
+from toolkit.subsets.losses import factors
 
 ROUNDING = 4 * float(np.finfo(float).eps)
 """The backward error: a factorisation is exact for vectors moved by this share of their length.

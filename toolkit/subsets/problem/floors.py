@@ -11,12 +11,12 @@ from time import perf_counter
 
 from toolkit.kernels.constraints import IN, OPEN, narrow, status_of
 from toolkit.kernels.exact.stack import HIGH, LOW
-from toolkit.subsets.certificates.floors import QUICK_WORK, least_loss, work
-from toolkit.subsets.exact.nodes import Node, stack_of
+from toolkit.subsets.losses.forms import QUICK_WORK, least_loss, work
+from toolkit.subsets.problem.nodes import Node, stack_of
 from toolkit.subsets.problem.problem import Problem
 
 WORK_PER_SECOND = 5e9
-"""The pace at which one core gets through `floors.work`, to tell whether a bound fits the time."""
+"""The pace at which one core gets through `forms.work`, to tell whether a bound fits the time."""
 
 MAX_NARROWED = 2_000
 """Variables up to which the constraints are propagated, which is done here without a compiler."""

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from toolkit.kernels.space import VANISHED, Space
-from toolkit.subsets.certificates.rounding import singular_values, span, tail_sums
+from toolkit.subsets.losses.certificates.rounding import singular_values, span, tail_sums
 
 
 class Parts(NamedTuple):

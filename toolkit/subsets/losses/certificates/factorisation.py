@@ -16,7 +16,7 @@ from time import perf_counter
 import numpy as np
 
 from toolkit.kernels.space import Space
-from toolkit.subsets.certificates.rounding import LARGE, ROUNDING, invert_factor, tail_sums
+from toolkit.subsets.losses.certificates.rounding import LARGE, ROUNDING, invert_factor, tail_sums
 
 MAX_WORK = 8e5
 """Steps of the iteration, times the squared number of variables: 0.1 s at most."""

@@ -3,8 +3,8 @@
 import numpy as np
 
 from toolkit.kernels.space import Space
-from toolkit.subsets.certificates.rounding import ROUNDING, singular_values, span
-from toolkit.subsets.problem.losses import determinant, evaluate
+from toolkit.subsets.losses.certificates.rounding import ROUNDING, singular_values, span
+from toolkit.subsets.losses.definitions import determinant, evaluate
 
 
 def volume_bound(

@@ -6,13 +6,14 @@ from toolkit.kernels.constraints import Rules
 from toolkit.kernels.exact.incumbents import Incumbents
 from toolkit.kernels.exact.likelihood import deviance as deviance_kernel
 from toolkit.kernels.exact.likelihood import least_squares
+from toolkit.kernels.exact.likelihood.data import ModelData
 from toolkit.kernels.exact.likelihood.eliminations import ROUNDING, Eliminations
 from toolkit.kernels.exact.likelihood.penalty import NO_PENALTY, Penalty
 from toolkit.kernels.runtime.arrays import aligned
 from toolkit.kernels.runtime.simd import LANES
-from toolkit.kernels.space import DEVIANCE, ModelData, Space
+from toolkit.kernels.space import DEVIANCE, Space
 from toolkit.subsets.exact import scratch
-from toolkit.subsets.likelihood import deviance
+from toolkit.subsets.losses import deviance
 from toolkit.subsets.problem.constraints import copy_of
 
 
@@ -26,9 +27,8 @@ def search(
     budget: np.ndarray,
 ) -> int:
     """Work on the stack in place, and return the number of nodes visited."""
-    vectors = Space._make(
-        (*(np.require(a, requirements="W") for a in space[:3]), *space[3:5], None)
-    )
+    variables, targets, weights = (np.require(a, requirements="W") for a in space[:3])
+    vectors = Space(variables, targets, weights, space.form, space.power)
     rules, penalty = None if rules is None else copy_of(rules), penalty or NO_PENALTY
     # A cutoff below the floor marks a width that the penalty has ruled out.
     incumbents.limits[

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from toolkit.kernels.space import DEPENDENT, Space
-from toolkit.subsets.certificates.rounding import ROUNDING, singular_values
-from toolkit.subsets.problem.losses import cancor, evaluate
+from toolkit.subsets.losses.certificates.rounding import ROUNDING, singular_values
+from toolkit.subsets.losses.definitions import cancor, evaluate
 
 
 def cancor_bound(

@@ -5,26 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from toolkit.kernels.exact.likelihood import fits
+from toolkit.kernels.exact.likelihood.data import ModelData
 from toolkit.kernels.exact.likelihood.newton import NewtonScratch
-from toolkit.kernels.runtime.arrays import aligned, row_length
-from toolkit.kernels.runtime.simd import LANES
-from toolkit.kernels.space import ModelData, Space
-from toolkit.subsets.likelihood import fit
-from toolkit.subsets.problem.sample import Sample
-
-
-def model_data(sample: Sample) -> ModelData:
-    assert sample.family is not None
-    y, weights, intercept = sample.y.astype(float), sample.weights.astype(float), sample.intercept
-    n, start = len(y), fit.null_predictor(y, weights, sample.family, intercept)
-    columns = aligned(len(sample.kept) + 1, row_length(n, LANES))
-    columns[:-1, :n], columns[-1, :n] = fit.standard_design(sample.x, weights, intercept)[0].T, 1
-    null = fit.deviance(np.full(n, start), y, weights, sample.family)
-    if not null > 0:
-        raise ValueError("The model without columns fits target exactly: nothing is to explain.")
-    log_y, poisson = np.log(np.where(y > 0, y, 1)), sample.family == "poisson"
-    total = float(weights.sum())
-    return ModelData(columns, y, log_y, weights, total, poisson, int(intercept), start, null)
+from toolkit.kernels.runtime.arrays import aligned
+from toolkit.kernels.space import Space
 
 
 def data_of(space: Space) -> ModelData:

@@ -4,12 +4,13 @@ P projects on the subset's span and Q = 1 - P. The targets are the rows of Y, an
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from toolkit.kernels.space import DEPENDENT, VANISHED, Space
+from toolkit.subsets.losses import factors
 
 MANY_TARGETS = 250_000  # numbers in Y, above which a quadratic loss is first tried as 1 less a gain
 SUBTRACTION = 1e-3  # that loses three digits at this loss, which the tie grid can spare
@@ -38,11 +39,32 @@ def independent_basis(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
 Loss = Callable[[Space, Span], float]
 
 
+def with_ridge(space: Space, columns: Sequence[int] | np.ndarray) -> Space:
+    """A space of those variables alone, whose plain least squares is this one's ridge regression.
+
+    Each variable gets a coordinate of its own, of length √ridge, in which the targets are 0.
+    """
+    count = len(columns)
+    own = math.sqrt(space.ridge) * np.eye(count)
+    variables = np.hstack([space.variables[list(columns)], own]) / math.sqrt(1 + space.ridge)
+    variables = factors.padded(variables, variables.shape[1])
+    targets = factors.padded(space.targets, variables.shape[1])
+    return Space(variables, targets, np.ones(count), space.form, space.power)
+
+
+def is_independent(space: Space, members: Sequence[int]) -> bool:
+    rows = with_ridge(space, members).variables if space.ridge else space.variables[list(members)]
+    return independent_basis(rows) is not None
+
+
 def evaluate(loss: Loss, space: Space, subset: Iterable[int]) -> float:
     """That loss of a subset, or infinity if the subset is dependent."""
     members = sorted(subset)
-    spanned = independent_basis(space.variables[members])
-    return math.inf if spanned is None else loss(space, Span(members, *spanned))
+    vectors = with_ridge(space, members) if space.ridge else space
+    spanned = independent_basis(vectors.variables if space.ridge else vectors.variables[members])
+    if spanned is None:
+        return math.inf
+    return loss(vectors if space.data is None else space, Span(members, *spanned))
 
 
 def trace(space: Space, span: Span) -> float:

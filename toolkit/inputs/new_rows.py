@@ -41,8 +41,10 @@ def read_new(
         if frame.ndim != 2:
             raise ValueError(f"{name} must have rows and columns, but its shape is {cells.shape}.")
         places = _by_position(frame.shape[1], len(columns), needed, name)
-    elif named or set(wanted) <= set(_labels(frame)) <= set(columns):  # or labelled by position
-        places = _by_name(_labels(frame), wanted, name)
+    elif named or set(wanted) <= set(column_labels(frame)) <= set(
+        columns
+    ):  # or labelled by position
+        places = _by_name(column_labels(frame), wanted, name)
     else:
         places = _by_position(frame.shape[1], len(columns), needed, name)
 
@@ -86,7 +88,8 @@ def as_frame(new: Any, wanted: Sequence[Hashable] = (), name: str = "new") -> An
     return None
 
 
-def _labels(frame: Any) -> list[Hashable]:
+def column_labels(frame: Any) -> list[Hashable]:
+    """The names of the columns of a pandas, Polars or Arrow frame."""
     return list(frame.schema.names if _is_arrow(frame) else frame.columns)
 
 

@@ -46,6 +46,13 @@ class Rows:
         """Whether any weight differs from 1."""
         return bool((self.weights != 1).any())
 
+    def take(self, positions: np.ndarray, weights: np.ndarray | None = None) -> "Rows":
+        """Some of these rows, with their own weights unless others are given."""
+        weights = self.weights[positions] if weights is None else weights
+        if not self.copies:
+            weights = weights / weights.mean()
+        return replace(self, kept=self.kept[positions], weights=weights, count=round(weights.sum()))
+
     def divisor(self, present: np.ndarray | None = None) -> Any:
         """What turns a weighted sum of squares about the mean into an unbiased variance.
 

@@ -25,16 +25,17 @@ def read_with_target(
     `taken` says where. A named column of class labels stays as class numbers. `formula` says
     that the caller has such an argument, to which the refusal of a text column can point.
     """
+    label = _column_label(data, target)
     try:
-        if labels and isinstance(target, str) and (both := _take_classes(data, target)):
+        if labels and label is not None and (both := _take_classes(data, label)):
             return both
         table = read_table(data)
     except CategoryError as error:
         if not formula:
             raise
-        example = "y" if not isinstance(target, str) else target
+        example = "y" if label is None else str(label)
         example = example if example.isidentifier() else f"`{example}`"
-        step = "" if isinstance(target, str) else "make the target a column named y, and "
+        step = "make the target a column named y, and " if label is None else ""
         raise CategoryError(
             f"{error} For a regression, best_subsets takes a category as a factor that enters "
             f'whole: {step}pass formula="{example} ~ ." in place of target=.'
@@ -102,10 +103,23 @@ def _check_leak(target: Table, table: Table, name: str) -> None:
                 return
 
 
-def _take_classes(data: Any, label: str) -> tuple[Table, Table] | None:
+def _column_label(data: Any, target: Any) -> Any:
+    """The name of the one column that `target` names, or whose position it is; or else None."""
+    if isinstance(target, str):
+        return target
+    if is_whole(target) and _is_frame(data) and 0 <= target < data.shape[1]:
+        return data.columns[int(target)]
+    return None
+
+
+def _is_frame(data: Any) -> bool:
+    return is_a(data, "pandas", "DataFrame") or is_a(data, "polars", "DataFrame")
+
+
+def _take_classes(data: Any, label: Any) -> tuple[Table, Table] | None:
     """The table and the target, if that column of a frame holds class labels."""
     pandas = is_a(data, "pandas", "DataFrame")
-    if not (pandas or is_a(data, "polars", "DataFrame")) or list(data.columns).count(label) != 1:
+    if not _is_frame(data) or list(data.columns).count(label) != 1:
         return None
     if (cells := _class_labels(data[label], "target")) is None:
         return None
@@ -133,7 +147,7 @@ def _row_order(own: Any, wanted: Any, name: str) -> np.ndarray:
 
 def _class_labels(target: Any, name: str) -> list[Any] | None:
     """The cells of a single column of class labels, or None if `target` is something else."""
-    if is_a(target, "pandas", "DataFrame") or is_a(target, "polars", "DataFrame"):
+    if _is_frame(target):
         if target.shape[1] != 1:
             return None
         target = target[target.columns[0]]

@@ -8,9 +8,11 @@ import numpy as np
 from toolkit import inputs
 from toolkit.inputs import Table, listing
 from toolkit.inputs.conversion import is_a, is_gap
+from toolkit.inputs.new_rows import column_labels
 from toolkit.inputs.rows import Rows
-from toolkit.subsets.problem.formulas.design import Design
+from toolkit.subsets.problem.formulas.design import Design, pandas_frame
 from toolkit.subsets.problem.formulas.reading import Formula
+from toolkit.subsets.problem.offsets import OffsetSource, names_column, read_vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,16 +29,21 @@ class Observations:
     intercept: bool
     pairwise: bool
     design: Design | None = None
+    offset: np.ndarray | None = None  # from offset= and from the formula's offset(), summed
+    trials: np.ndarray | None = None
+    aside: tuple[int, ...] = ()  # the positions in `table` of the columns that those two named
+    offset_source: OffsetSource | None = None
 
     def take(self, positions: np.ndarray, weights: np.ndarray | None = None) -> "Observations":
         """Some of the rows in use, with their own weights unless others are given."""
-        weights = self.rows.weights[positions] if weights is None else weights
-        if not self.rows.copies:
-            weights = weights / weights.mean()
-        count = round(weights.sum())
-        rows = replace(self.rows, kept=self.rows.kept[positions], weights=weights, count=count)
-        target = self.target and _at(self.target, positions)
-        return replace(self, table=_at(self.table, positions), target=target, rows=rows)
+        return replace(
+            self,
+            table=_at(self.table, positions),
+            target=self.target and _at(self.target, positions),
+            rows=self.rows.take(positions, weights),
+            offset=None if self.offset is None else self.offset[positions],
+            trials=None if self.trials is None else self.trials[positions],
+        )
 
 
 def read(
@@ -47,31 +54,69 @@ def read(
     missing: str,
     intercept: bool | None,
     sort_classes: bool,
+    *,
+    offset: Any = None,
+    trials: Any = None,
+    widest: int | None = None,
+    exclude: Any = (),
 ) -> Observations:
     """`intercept` is None if it was left out: then there is one, unless the formula removes it.
 
     With a formula or `sort_classes`, a target of two classes is 1 for the later in sorted order.
+    `offset` and `trials` are each a column of `data` or a number for each row. A design that has
+    more than `widest` columns outside the terms in `exclude` is refused before it is built.
     """
+    beside = {"offset": offset, "trials": trials}
+    beside = {name: value for name, value in beside.items() if value is not None}
     if formula is not None:
-        return _from_formula(Formula(formula, data, intercept), target, sample_weight, missing)
+        return _from_formula(data, target, formula, sample_weight, missing, intercept, beside)
     table, response = inputs.read_with_target(data, target)
     if response is not None and sort_classes:
-        response = _later_class(response, data[target] if isinstance(target, str) else target)
-    apart = None if response is None or response.taken else response
-    rows = inputs.usable_rows(missing, sample_weight, data=table, target=apart)
+        response = _later_class(response, _as_given(data, target, table, response))
+    taken = () if response is None else response.taken
+    named = _named_columns(beside, table)
+    for name in filter(lambda name: named[name] in taken, named):
+        raise ValueError(f"{name} names the target. Give it another column.")
+    vectors = {
+        name: read_vector(table.values[:, named[name]] if name in named else value, table, name)
+        for name, value in beside.items()
+    }
+    passed = {name: vector for name, vector in vectors.items() if name not in named}
+    apart = None if taken else response
+    rows = inputs.usable_rows(missing, sample_weight, data=table, target=apart, **passed)
     used = table
     if len(rows.kept) < len(table.values):
-        used, response = _at(table, rows.kept), response and _at(response, rows.kept)
-    return Observations(table, used, response, rows, intercept is not False, missing == "pairwise")
+        used = _at(table, rows.kept)
+        response = response and _at(response, rows.kept)
+    found = Observations(table, used, response, rows, intercept is not False, missing == "pairwise")
+    return replace(_with_vectors(found, vectors, named, table), aside=tuple(named.values()))
 
 
-def _from_formula(formula: Formula, target: Any, sample_weight: Any, missing: str) -> Observations:
-    if target is not None and (formula.left or isinstance(target, str)):
+def _from_formula(
+    data: Any,
+    target: Any,
+    text: Any,
+    sample_weight: Any,
+    missing: str,
+    intercept: bool | None,
+    beside: dict[str, Any],
+) -> Observations:
+    frame = pandas_frame(data, "data")
+    header = Table(np.empty((0, frame.shape[1])), tuple(column_labels(data)), True)
+    named = _named_columns(beside, header)
+    formula = Formula(text, data, intercept, [frame.columns[j] for j in named.values()])
+    if target is not None and (formula.left or names_column(target)):
         raise ValueError("Name the target to the left of ~ in formula=, and leave out target=.")
     response = None
     if target is not None:
         response = _later_class(inputs.read_target(target, formula.gaps, "target", True), target)
-    rows = inputs.usable_rows(missing, sample_weight, data=formula.gaps, target=response)
+    vectors = {
+        name: read_vector(
+            frame.iloc[:, named[name]] if name in named else value, formula.gaps, name
+        )
+        for name, value in beside.items()
+    }
+    rows = inputs.usable_rows(missing, sample_weight, data=formula.gaps, target=response, **vectors)
     design, table, left = formula.evaluate(rows.kept)
     if left is not None:
         response = _later_class(inputs.read_target(left, table, "target", True), left)
@@ -88,7 +133,37 @@ def _from_formula(formula: Formula, target: Any, sample_weight: Any, missing: st
     finite = inputs.usable_rows(missing, None, formula=replace(table, index=index))
     pairwise, rows = missing == "pairwise", replace(rows, gaps=rows.gaps or finite.gaps)
     found = Observations(formula.gaps, table, response, rows, formula.intercept, pairwise, design)
+    found = _with_vectors(found, vectors, named, header)
     return found if len(finite.kept) == len(rows.kept) else found.take(finite.kept)
+
+
+def _named_columns(beside: dict[str, Any], table: Table) -> dict[str, int]:
+    """The position of the column for each of `offset` and `trials` that names one."""
+    return {
+        name: inputs.positions(value, table, name)[0]
+        for name, value in beside.items()
+        if names_column(value)
+    }
+
+
+def _with_vectors(
+    found: Observations, vectors: dict[str, Table], named: dict[str, int], data: Table
+) -> Observations:
+    """Add the offset and the trials on the rows in use. Not even "pairwise" lets them have gaps."""
+    in_use = {name: _at(vector, found.rows.kept) for name, vector in vectors.items()}
+    inputs.complete_rows(None, **in_use)
+    if "trials" in in_use:
+        found = replace(found, trials=in_use["trials"].values[:, 0])
+    if "offset" in in_use:
+        offset = in_use["offset"].values[:, 0] + (0 if found.offset is None else found.offset)
+        column = data.columns[named["offset"]] if "offset" in named else None
+        found = replace(found, offset=offset, offset_source=OffsetSource(column, column is None))
+    return found
+
+
+def _as_given(data: Any, target: Any, table: Table, response: Table) -> Any:
+    """The target as the caller holds it, with its labels and their order."""
+    return data[table.columns[response.taken[0]]] if response.classes and response.taken else target
 
 
 def _at(table: Table, positions: np.ndarray) -> Table:

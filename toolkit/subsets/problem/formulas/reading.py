@@ -37,14 +37,14 @@ class Formula:
     mean.
     """
 
-    def __init__(self, text: Any, data: Any, intercept: bool | None) -> None:
+    def __init__(self, text: Any, data: Any, intercept: bool | None, aside: list[str]) -> None:
         """`intercept` is None if the caller left it to the formula."""
         if not isinstance(text, str):
             raise ValueError(f'formula must be text, such as "y ~ a + b", not {shown(text)}.')
         frame = pandas_frame(data, "data")
         check_split(frame, "data")
         self.text, self.source = text, tuple(getattr(data, "column_names", None) or data.columns)
-        self.left, self.right = _sides(text, list(frame.columns))
+        self.left, self.right = _sides(text, [c for c in frame.columns if c not in aside])
         written = any(map(_is_intercept, self.right))
         if intercept and not written:
             raise ValueError("The formula removes the intercept, against intercept=True. Use one.")

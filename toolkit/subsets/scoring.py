@@ -30,6 +30,7 @@ def score_subset(
     intercept: bool = defaults.TRUE,
     missing: str = "raise",
     family: str | None = None,
+    ridge: float = 0.0,
 ) -> float:
     """The value of one subset, given by names or positions. Other arguments as in `best_subsets`.
 
@@ -58,6 +59,7 @@ def score_subset(
         intercept=intercept,
         missing=missing,
         family=family,
+        ridge=ridge,
     )
     sample = problem.sample
     members = spanning = _members(problem, subset, groups)

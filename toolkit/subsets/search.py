@@ -52,6 +52,7 @@ def best_subsets(
     intercept: bool = defaults.TRUE,
     missing: str = "raise",
     family: str | None = None,
+    ridge: float = 0.0,
     method: str = "exact",
     time_limit: float | None = 60.0,
     workers: int | None = None,
@@ -84,7 +85,7 @@ def best_subsets(
 
         With a target or an effect, whose canonical correlations with the subset are ρ:
 
-        - "r2", the default with a formula: R², or the mean R² of several targets
+        - "r2", the default with a target or a formula: R², or the mean R² of several targets
         - "deviance": the share of the null deviance that a logistic or Poisson fit explains
         - "pillai": the mean of the ρ²
         - "wilks": 1 less the geometric mean of the 1 - ρ²
@@ -112,6 +113,11 @@ def best_subsets(
     missing : "raise"; "drop" to leave out the rows that have a gap; or "pairwise" to take each
         correlation from the rows that have both columns.
     family : for "deviance", "binomial" (the default, for two classes) or "poisson" (for counts).
+        It implies that criterion.
+    ridge : for "r2" and "deviance", the price of the squared slopes, on columns that are centred
+        and scaled to length 1. "r2" is then 1 - min(‖y - Xb‖² + ridge ‖b‖²) / ‖y‖², and the fits
+        are shrunken. "deviance" adds ridge v ‖b‖², where v is a row's variance under the empty
+        model. With a ridge, an exact search takes up to 100,000 columns.
     method : "exact" or "enumerate", which prove their answer; or one of the heuristics "forward",
         "backward", "swap", "anneal" and "genetic".
     time_limit : seconds, compilation apart; None for no limit. At the limit, or on Ctrl-C, the
@@ -168,6 +174,7 @@ def best_subsets(
         intercept=intercept,
         missing=missing,
         family=family,
+        ridge=ridge,
         widest=run.MAX_COLUMNS if method in EXACT else None,
     )
     feasible, infeasible = problem.split_sizes(sizes)

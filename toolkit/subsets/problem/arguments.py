@@ -7,6 +7,7 @@ import numpy as np
 
 from toolkit import inputs
 from toolkit.inputs import Table, limits, listing
+from toolkit.inputs.messages import shown
 from toolkit.subsets.problem import defaults, effects, observations, sample
 from toolkit.subsets.problem.constraint_arguments import read_constraints
 from toolkit.subsets.problem.criteria import CRITERIA
@@ -14,6 +15,8 @@ from toolkit.subsets.problem.formulas.terms import TermNames
 from toolkit.subsets.problem.observations import Observations
 from toolkit.subsets.problem.problem import Problem
 from toolkit.subsets.problem.sample import Sample
+
+MAX_RIDGE = 1e100  # so that its products with sums of squares stay finite
 
 
 def pose(
@@ -38,14 +41,18 @@ def pose(
     budget: Any = None,
     missing: Any = "raise",
     family: Any = None,
+    ridge: Any = 0.0,
     widest: int | None = None,
 ) -> Problem:
     """Check the arguments that the public functions share.
 
     `data` may be `Observations` that were read already. An exact search gives as `widest` the most
-    columns that it can choose from.
+    columns that it can choose from without a ridge.
     """
-    criterion = read_criterion(criterion, formula)
+    criterion = read_criterion(criterion, formula, target, family)
+    ridge = read_ridge(ridge, criterion)
+    if ridge and widest is not None:
+        widest = limits.MAX_COLUMNS
     scale = cov is None if defaults.is_omitted(scale) else inputs.flag(scale, "scale")
     components = _read_components(components, criterion)
     _check_sources(data, cov, effect, effect_rank)
@@ -68,6 +75,7 @@ def pose(
         if data.design is None:
             _check_table_width(data.table, exclude, data.target.taken if data.target else (), early)
         given = sample.from_data(data)
+    given.ridge = ridge
     rows, rank = np.empty((0, 0)), 0
     if effect is not None:
         rows, rank = effects.from_effect(given, effect, effect_rank, criterion)
@@ -98,10 +106,30 @@ def variable_numbers(given: Sample, selection: Any, name: str) -> tuple[int, ...
     return tuple(sorted(numbers[j] for j in chosen))
 
 
-def read_criterion(criterion: Any, formula: Any) -> str:
-    if defaults.is_omitted(criterion) and formula is not None:
-        return "r2"
+def read_criterion(criterion: Any, formula: Any, target: Any = None, family: Any = None) -> str:
+    """One that was left out follows from the other arguments."""
+    if defaults.is_omitted(criterion):
+        if family is not None:
+            return "deviance"
+        if formula is not None or target is not None:
+            return "r2"
     return inputs.choice(criterion, "criterion", CRITERIA)
+
+
+def read_ridge(ridge: Any, criterion: str) -> float:
+    try:
+        found = inputs.number(ridge, "ridge", 0, MAX_RIDGE)
+    except ValueError:
+        raise ValueError(
+            f"ridge must be a number from 0 to {MAX_RIDGE:g}, not {shown(ridge)}. Leave it out for "
+            "no shrinkage, or try 0.1; best_model(by='cv') chooses one."
+        ) from None
+    if found and criterion not in ("r2", "deviance"):
+        raise ValueError(
+            f"ridge shrinks the slopes of criterion='r2' or 'deviance', and {criterion!r} has "
+            "none. Leave it out, or use one of those with a target."
+        )
+    return found
 
 
 def read_observations(
@@ -192,7 +220,8 @@ def _check_width(count: int, widest: int | None) -> None:
     if widest is not None and count > widest:
         raise ValueError(
             f"An exact search chooses from up to {widest:,} columns, not {count:,}. Use "
-            "method='swap', or leave fewer with exclude=."
+            "method='swap', or leave fewer with exclude=. With ridge=, a regression takes "
+            f"{limits.MAX_COLUMNS:,}."
         )
 
 

@@ -19,7 +19,7 @@ TRUE: Any = _OmittedFlag(1)
 """`scale`, unless `cov` is given; `intercept`, unless a formula removes it."""
 
 RM: Any = _OmittedName("rm")
-"""`criterion`, unless a formula is given."""
+"""`criterion`, unless a target, a formula or a family is given."""
 
 
 def is_omitted(value: object) -> bool:

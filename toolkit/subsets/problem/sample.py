@@ -1,7 +1,7 @@
 """What the caller brought, from data or from matrices, as vectors in one set of coordinates."""
 
 import hashlib
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from toolkit import inputs
 from toolkit.inputs import Table, listing
+from toolkit.inputs.moments import Standardised
 from toolkit.kernels.exact.likelihood.data import ModelData
 from toolkit.kernels.runtime.arrays import aligned, row_length
 from toolkit.kernels.runtime.simd import LANES
@@ -16,6 +17,8 @@ from toolkit.subsets.losses import factors, fit
 from toolkit.subsets.problem.formulas.design import Design
 from toolkit.subsets.problem.moments import CONSTANT, LABELS, Moments
 from toolkit.subsets.problem.observations import Observations
+
+BLOCK = 2**20  # numbers of a large table that are worked on at once, so that no copy is whole
 
 
 @dataclass(eq=False)
@@ -51,6 +54,10 @@ class Sample:
         """The variables as columns, in the units of the data."""
         return self.table.values[:, self.kept]
 
+    def columns(self, variables: Iterable[int]) -> np.ndarray:
+        """Those columns of `x`, without the copy of the whole table that it takes."""
+        return self.table.values[:, self.kept[list(variables)]]
+
     @cached_property
     def y(self) -> np.ndarray:
         """The first target. For the binomial family it is 1 for the larger value, or else 0."""
@@ -63,7 +70,8 @@ class Sample:
         digest = hashlib.sha256()
         for values in self.sources:
             digest.update(repr(values.shape).encode())
-            digest.update(np.ascontiguousarray(values + 0.0, "<f8").data)
+            for rows in _blocks(len(values), values.size):
+                digest.update(np.ascontiguousarray(values[rows] + 0.0, "<f8").data)
         return digest.hexdigest()
 
 
@@ -71,20 +79,29 @@ def from_data(given: Observations) -> Sample:
     table, target, rows = given.table, given.target, given.rows
     if len(table.values) < 2:
         raise ValueError("data has one complete row, and correlations need two or more.")
-    width, values, names, sources = len(table.columns), table.values, table.columns, [table.values]
+    width = len(table.columns)
+    names = table.columns
+    sources = [table.values]
+    parts = [table.values]
     if target is not None:
         sources.append(target.values)
         target = true_as_one(target)
-        values, names = np.hstack([values, target.values]), names + target.columns
+        parts.append(target.values)
+        names += target.columns
+    wide = table.values.size > BLOCK and len(table.values) <= width and not rows.gaps
     if rows.weighted:
         sources.append(rows.weights)
     if rows.gaps:  # NaN has many bit patterns, which would change the fingerprint
         sources = [np.where(np.isnan(source), np.inf, source) for source in sources]
-        if (empty := np.isnan(values).all(axis=0)).any():
+        if (empty := np.isnan(np.hstack(parts)).all(axis=0)).any():
             column = names[int(empty.argmax())]
             raise ValueError(f"Column {listing([column])} is wholly empty. Leave it out.")
 
-    scaled = inputs.standardise(values, rows, given.intercept)
+    if wide:
+        scaled = _standardise_wide(parts, rows, given.intercept)
+    else:
+        values = np.hstack(parts) if len(parts) > 1 else table.values
+        scaled = inputs.standardise(values, rows, given.intercept)
     constant, lengths, count = scaled.deviations == 0, scaled.lengths, rows.count
     kept = _variables(table, constant[:width], () if target is None else target.taken)
     used = kept
@@ -97,6 +114,8 @@ def from_data(given: Observations) -> Sample:
         correlations = inputs.pairwise_correlations(values[:, used], rows, labels, given.intercept)
         vectors, count = factors.cholesky_rows(correlations), _least_overlap(values[:, used], rows)
         lengths = scaled.deviations * np.sqrt(count - given.intercept)
+    elif wide:
+        vectors = _gather_in_place(scaled.unit.T, used)
     else:
         unit = scaled.unit if len(used) == len(names) else scaled.unit[:, used]
         vectors = factors.compress(unit).T
@@ -120,6 +139,37 @@ def from_data(given: Observations) -> Sample:
         responses=vectors[len(kept) :],
         design=given.design,
     )
+
+
+def _blocks(count: int, numbers: int) -> list[slice]:
+    """Slices of `count` rows or columns, which hold that many `numbers` in all."""
+    step = max(BLOCK * count // max(numbers, 1), 1)
+    return [slice(start, min(start + step, count)) for start in range(0, count, step)]
+
+
+def _standardise_wide(parts: list[np.ndarray], rows: inputs.Rows, centre: bool) -> Standardised:
+    """The columns of some tables, side by side. `unit.T` is laid out as a `Space` needs it."""
+    n = len(rows.kept)
+    width = sum(part.shape[1] for part in parts)
+    vectors = np.zeros((width, -(-n // 8) * 8))
+    moments = np.empty((3, width))
+    start = 0
+    for part in parts:
+        for columns in _blocks(part.shape[1], part.size):
+            block = inputs.standardise(part[:, columns], rows, centre)
+            places = slice(start + columns.start, start + columns.stop)
+            vectors[places, :n] = block.unit.T
+            moments[:, places] = block.means, block.deviations, block.lengths
+        start += part.shape[1]
+    return Standardised(vectors.T, *moments)
+
+
+def _gather_in_place(vectors: np.ndarray, used: np.ndarray) -> np.ndarray:
+    """`vectors[used]`, for rising positions, written over the first rows of `vectors`."""
+    if len(used) < len(vectors):
+        for rows in _blocks(len(used), vectors.size):
+            vectors[rows] = vectors[used[rows]]
+    return vectors[: len(used)]
 
 
 def from_cov(table: Table) -> Sample:

@@ -46,11 +46,12 @@ def warn_of_pairwise_fit(problem: Problem, subsets: Iterable[tuple[int, ...]]) -
     moments, actual = sample.moments, sample.target.values
     assert moments.means is not None
     for members in filter(None, subsets):
-        values = sample.x[:, list(members)]
+        values = sample.columns(members)
         complete = ~np.isnan(values).any(axis=1) & ~np.isnan(actual).any(axis=1)
         if np.count_nonzero(complete) < 20:
             continue
-        fit = LeastSquares(moments, sample.kept[list(members)].tolist(), moments.targets)
+        chosen = sample.kept[list(members)].tolist()
+        fit = LeastSquares(moments, chosen, moments.targets, sample.ridge)
         varying, claimed = ~np.isnan(fit.r2), 1 - np.nanmean(fit.r2)
         errors = (actual[complete] - fit.predict(values[complete], moments.means))[:, varying]
         squares = np.square(errors / moments.lengths[moments.targets][varying]).mean(axis=1)

@@ -1,7 +1,7 @@
 """A search or a single subset in a saved file.
 
-Reading checks every field, since the open nodes and the kept subsets go on to kernels. Format 2 of
-a search adds fields to format 1 and changes none, so one reader takes both.
+Reading checks every field, since the open nodes and the kept subsets go on to kernels. Each format
+adds fields to the one before and changes none, so one reader takes them all.
 """
 
 import math
@@ -27,7 +27,7 @@ from toolkit.subsets.results.regression import Regression
 from toolkit.subsets.results.training import Training
 from toolkit.subsets.results.training_documents import read_training, real, training_body
 
-SUBSET_VERSION = 1
+SUBSET_VERSION = 2
 
 
 def search_body(record: Record) -> dict[str, Any]:
@@ -145,6 +145,7 @@ def _question(saved: dict[str, Any]) -> Question:
         flag(saved.get("intercept", True), "intercept"),
         None if family is None else choice(family, "family", ("binomial", "poisson")),
         _numbers(saved.get("infeasible", []), "infeasible sizes", 1, 2**62),
+        number(saved.get("ridge", 0.0), "ridge", 0, 1e300),
     )
     if len(question.columns) != p or type(question.fingerprint) is not str:
         raise ValueError("it needs a fingerprint, and a name for each variable.")

@@ -15,7 +15,7 @@ class Likelihood:
         assert sample.family is not None
         assert sample.rows is not None
         self.places = {variable: j for j, variable in enumerate(used)}
-        self.x, self.y, self.weights = sample.x[:, list(used)], sample.y, sample.weights
+        self.x, self.y, self.weights = sample.columns(used), sample.y, sample.weights
         self.family, self.intercept, self.rows = sample.family, sample.intercept, sample.rows
         self.fits: dict[tuple[int, ...], glm.Fit] = {}
 

@@ -42,6 +42,8 @@ class Model:
     @property
     def measured(self) -> tuple[str, ...]:
         """The names of the measures that this kind of fit has."""
+        if self.question.ridge:  # they count each slope as free, which a shrunken one is not
+            return ()
         if self.question.family:
             return ("aic", "bic")
         if not self.fitted:
@@ -79,7 +81,7 @@ class Model:
             return np.array([fit.intercept]), self._spread(np.array(fit.slopes)[:, None], 0.0)
         moments = self._moments("coefficients")
         assert moments.means is not None
-        slopes = LeastSquares(moments, self.chosen, moments.targets).slopes
+        slopes = LeastSquares(moments, self.chosen, moments.targets, self.question.ridge).slopes
         intercepts = moments.means[moments.targets] - moments.means[self.chosen] @ slopes
         return intercepts, self._spread(slopes, 0.0)
 
@@ -88,7 +90,9 @@ class Model:
 
         moments, first, freedom = self._moments("summary"), int(self.question.intercept), None
         assert self.training is not None
-        if scoring := self.training.scoring:
+        if self.question.ridge:
+            errors = np.full((first + len(self.chosen), len(self.targets)), np.nan)
+        elif scoring := self.training.scoring:
             fit = LeastSquares(moments, self.chosen, moments.targets)
             errors = fit.std_errors(scoring.rows, scoring.intercept)
             freedom = scoring.rows - len(errors)
@@ -110,7 +114,7 @@ class Model:
         values, fit = self._read(new).values, self.regression
         if fit is None:
             moments = self._moments("predict")
-            predicted = self._regress(moments, values, moments.targets)
+            predicted = self._regress(moments, values, moments.targets, self.question.ridge)
             return predicted[:, 0] if predicted.shape[1] == 1 else predicted
         predictor = fit.intercept + np.ascontiguousarray(values) @ np.array(fit.slopes)
         if self.question.family is None:
@@ -232,12 +236,14 @@ class Model:
         columns, needed = [moments.names[j] for j in places], [numbers[j] for j in self.chosen]
         return inputs.read_new(new, columns, moments.named, needed, gaps=gaps)
 
-    def _regress(self, moments: Moments, values: np.ndarray, goals: np.ndarray) -> np.ndarray:
+    def _regress(
+        self, moments: Moments, values: np.ndarray, goals: np.ndarray, ridge: float = 0.0
+    ) -> np.ndarray:
         """The goals by least squares. A row with gaps is fitted on the members that it has."""
         assert moments.means is not None
         present, chosen = ~np.isnan(values), np.array(self.chosen, np.intp)
         if present.all():
-            return LeastSquares(moments, self.chosen, goals).predict(values, moments.means)
+            return LeastSquares(moments, self.chosen, goals, ridge).predict(values, moments.means)
         if (empty := ~present.any(axis=1)).any():
             inputs.warn(
                 f"{np.count_nonzero(empty):,} of the rows of new have none of the chosen columns, "
@@ -247,7 +253,7 @@ class Model:
         patterns, which = np.unique(present, axis=0, return_inverse=True)
         for number, pattern in enumerate(patterns):
             rows = which.ravel() == number
-            fit = LeastSquares(moments, chosen[pattern].tolist(), goals)
+            fit = LeastSquares(moments, chosen[pattern].tolist(), goals, ridge)
             fitted[rows] = fit.predict(values[rows][:, pattern], moments.means)
         return fitted
 

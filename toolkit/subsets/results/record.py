@@ -10,7 +10,7 @@ from toolkit.subsets.problem.nodes import Node
 from toolkit.subsets.results.regression import Regression
 from toolkit.subsets.results.training import Training
 
-VERSION = 2
+VERSION = 3
 EXACT = ("exact", "enumerate")
 METHODS = (*EXACT, "forward", "backward", "swap", "anneal", "genetic")
 
@@ -35,6 +35,7 @@ class Question:
     intercept: bool = True
     family: str | None = None
     infeasible: tuple[int, ...] = ()  # sizes that were asked for, and that the constraints rule out
+    ridge: float = 0.0
 
     @cached_property
     def allowed(self) -> frozenset[int]:

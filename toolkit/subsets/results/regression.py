@@ -61,10 +61,10 @@ class Scoring:
 
 
 def scoring_of(problem: Problem) -> Scoring:
-    """For `r2` on data. With several targets only the adjusted R² has a meaning."""
+    """For `r2`. With several targets only the adjusted R² has a meaning, and with a ridge none."""
     sample, moments = problem.sample, problem.sample.moments
     assert sample.rows is not None
-    if len(sample.responses) > 1:
+    if len(sample.responses) > 1 or sample.ridge:
         return Scoring(sample.rows, sample.intercept, math.nan, math.nan)
     varying = moments.slots[moments.width :] >= 0
     log_squares = 2 * math.log(moments.lengths[moments.width :][varying][0])
@@ -80,11 +80,24 @@ def scoring_of(problem: Problem) -> Scoring:
 
 
 class LeastSquares:
-    """The regressions of some columns, the `goals`, on some independent ones, the `chosen`."""
+    """The regressions of some columns, the `goals`, on some independent ones, the `chosen`.
 
-    def __init__(self, moments: Moments, chosen: Sequence[int], goals: np.ndarray) -> None:
-        self.moments, self.chosen, self.goals = moments, np.array(chosen, np.intp), goals
-        self.basis, self.triangle = np.linalg.qr(moments.vectors_of(self.chosen).T)
+    A ridge gives each chosen column a coordinate of its own, in which the goals are 0. Those
+    columns may then be dependent, and `r2` counts the price of the slopes as unexplained.
+    """
+
+    def __init__(
+        self, moments: Moments, chosen: Sequence[int], goals: np.ndarray, ridge: float = 0.0
+    ) -> None:
+        self.moments = moments
+        self.chosen = np.array(chosen, np.intp)
+        self.goals = goals
+        columns = moments.vectors_of(self.chosen).T
+        dimension = len(columns)
+        if ridge:
+            columns = np.vstack([columns, math.sqrt(ridge) * np.eye(len(self.chosen))])
+        basis, self.triangle = np.linalg.qr(columns)
+        self.basis = basis[:dimension]
         self.vectors = moments.vectors_of(goals)
         self.inside = self.vectors @ self.basis  # each goal's coordinates in the chosen span
 

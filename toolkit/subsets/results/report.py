@@ -34,6 +34,7 @@ def question_of(
         sample.intercept,
         sample.family,
         tuple(infeasible),
+        sample.ridge,
     )
 
 

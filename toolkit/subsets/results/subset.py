@@ -71,6 +71,11 @@ class Subset:
         return len(self.terms)
 
     @property
+    def ridge(self) -> float:
+        """The price of the squared slopes, or 0 if they are not shrunken."""
+        return 0.0 if self._model is None else self._model.question.ridge
+
+    @property
     def explained(self) -> "pd.Series":
         """Each column's R² on the chosen ones, on the rows of the search. NaN for a constant."""
         return self._searched().explained()
@@ -190,6 +195,8 @@ class Subset:
 
     def _measure(self, name: str) -> float:
         model = self._fit()
+        if self.ridge:
+            return float("nan")
         if name not in model.measured:
             raise AttributeError(f"{name} belongs to a least-squares fit of one target.")
         return float(getattr(model.measures(), name))

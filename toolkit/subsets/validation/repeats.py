@@ -20,7 +20,7 @@ from toolkit.subsets.problem.observations import Observations
 _OF_THE_ROWS = ["target", "formula", "sample_weight", "intercept", "missing"]
 _OF_THE_SEARCH = ["scale", "criterion", "components", "family", "include", "exclude", "groups"]
 _OF_THE_SEARCH += ["requires", "quotas", "costs", "budget", "method", "time_limit", "workers"]
-_OF_THE_SEARCH += ["executor", "device"]
+_OF_THE_SEARCH += ["executor", "device", "ridge"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +74,8 @@ def read_search(data: Any, sizes: Any, seed: Any, options: dict[str, Any]) -> Re
             f"with any of {', '.join(known)}."
         )
     check_second_argument(data, sizes)
-    criterion = read_criterion(options.get("criterion", defaults.RM), options.get("formula"))
+    implying = map(options.get, ("formula", "target", "family"))
+    criterion = read_criterion(options.get("criterion", defaults.RM), *implying)
     of_rows = {name: value for name, value in options.items() if name in _OF_THE_ROWS}
     rest = {name: _reusable(value) for name, value in options.items() if name in _OF_THE_SEARCH}
     rest |= {"criterion": criterion, "seed": inputs.whole(seed, "seed", 0)}

@@ -67,13 +67,6 @@ def read_constraints(
     every = range(1, len(names.found) + 1)
     if constraints.active and constraints.example(every) is None:
         raise ValueError(constraints.conflict(every))
-    forced = list(constraints.include)
-    if forced and criteria.independent_basis(sample.variables[forced]) is None:
-        raise ValueError(
-            "The columns of include are linearly dependent: "
-            f"{listing(sample.table.columns[j] for j in sample.kept[forced])}. Leave out any that "
-            "the others determine; toolkit.redundant_columns finds them."
-        )
     return constraints
 
 
@@ -163,9 +156,12 @@ class _Names:
 
 
 def _group(name: Hashable, variables: list[int], sample: Sample) -> Term:
-    """A group is searched by a basis of its span, so all the dummies of a factor may be given."""
+    """A group is searched by a basis of its span, so all the dummies of a factor may be given.
+
+    A ridge makes any columns independent, and then none is redundant.
+    """
     basis = variables
-    if criteria.independent_basis(sample.variables[variables]) is None:
+    if not sample.ridge and criteria.independent_basis(sample.variables[variables]) is None:
         basis = []
         for j in variables:
             if criteria.independent_basis(sample.variables[[*basis, j]]) is not None:

@@ -1,13 +1,14 @@
 """Which subsets are allowed. The exact search, the heuristics and the certificates all ask here.
 
 A *term* is a group of variables that enter together, or a single variable. A subset's *size* counts
-its terms, and its *width* counts its variables. `members` are always variables, never terms.
+its terms, and its *width* counts its variables. `members` are always variables, never terms. Where
+terms overlap, the members are a basis of their span, which `overlaps.py` defines.
 `constraint_arguments.py` reads the caller's arguments, and `kernels/constraints.py` has the same
 rules for compiled code.
 """
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ import numpy as np
 
 from toolkit.inputs.messages import joined, listing
 from toolkit.kernels.constraints import IN, OPEN, OUT, Rules
+from toolkit.subsets.problem.overlaps import Dependency, Overlaps
 
 BUDGET_SLACK = 1e-12
 """A cost may pass the budget by this share, so that prices of 0.1 and 0.2 fit a budget of 0.3."""
@@ -45,6 +47,7 @@ class Constraints:
     quotas: tuple[Quota, ...] = ()
     budget: float | None = None
     priced: bool = False  # whether costs were given
+    dependencies: tuple[Dependency, ...] = ()  # between terms; `Problem` finds them
 
     @cached_property
     def grouped(self) -> bool:
@@ -59,31 +62,86 @@ class Constraints:
     @cached_property
     def forced_terms(self) -> tuple[int, ...]:
         """The included terms, and all that they require."""
-        return _closure(self.included, self.requires)
+        return self.with_required(self.included)
 
     @cached_property
     def free_terms(self) -> tuple[int, ...]:
         """The terms that are not forced, not excluded, and require nothing that is excluded."""
-        barred = _closure(self.excluded, [(b, a) for a, b in self.requires])
+        barred = self.with_requiring(self.excluded)
         return tuple(sorted(set(range(len(self.terms))).difference(barred, self.forced_terms)))
 
     @cached_property
     def include(self) -> tuple[int, ...]:
-        """The variables of the forced terms."""
+        """The members of the forced terms. A narrower term that overlaps may displace some."""
         return self.members_of(self.forced_terms)
 
     @cached_property
     def free(self) -> tuple[int, ...]:
         """The variables of the free terms."""
-        return self.members_of(self.free_terms)
+        return self.variables_of(self.free_terms)
 
     @cached_property
     def term_of(self) -> dict[int, int]:
         """Each variable's term."""
         return {j: t for t, term in enumerate(self.terms) for j in term.variables + term.redundant}
 
-    def members_of(self, terms: Iterable[int]) -> tuple[int, ...]:
+    @cached_property
+    def levels(self) -> tuple[int, ...]:
+        """Each term's number of variables, with those of all that it requires."""
+        every = range(len(self.terms))
+        return tuple(len(self.variables_of(self.with_required([t]))) for t in every)
+
+    @cached_property
+    def overlaps(self) -> Overlaps | None:
+        """None if every term brings all its variables to every subset."""
+        if not self.dependencies:
+            return None
+        return Overlaps(self.dependencies, self._rules.term_of, self.levels)
+
+    def with_required(self, terms: Iterable[int]) -> tuple[int, ...]:
+        """The terms, and all that they require."""
+        return _closure(terms, self._links[0])
+
+    def with_requiring(self, terms: Iterable[int]) -> tuple[int, ...]:
+        """The terms, and all that require one of them."""
+        return _closure(terms, self._links[1])
+
+    def variables_of(self, terms: Iterable[int]) -> tuple[int, ...]:
+        """Those of each term on its own, whether or not the terms overlap."""
         return tuple(sorted(j for t in terms for j in self.terms[t].variables))
+
+    def members_of(self, terms: Iterable[int]) -> tuple[int, ...]:
+        """The variables that stand for the terms: a basis of their span, with some of each term.
+
+        If a term is only a copy of others, no variable is left out. They are then dependent, as a
+        column and its copy are, and have an infinite loss.
+        """
+        if self.overlaps is None:
+            return self.variables_of(terms)
+        terms = tuple(terms)
+        dropped = () if self.has_copy(terms) else self.dropped(terms)
+        return tuple(j for j in self.variables_of(terms) if j not in dropped)
+
+    def dropped(self, terms: Iterable[int]) -> frozenset[int]:
+        """The variables of the terms that their basis does without."""
+        return self.overlaps.dropped(terms) if self.overlaps else frozenset()
+
+    def has_copy(self, terms: Iterable[int]) -> bool:
+        """Whether one of the terms that overlap adds nothing to the others that are no wider."""
+        return self.overlaps is not None and self.overlaps.has_copy(terms, self._rules.widths)
+
+    def leanest(self, members: tuple[int, ...], sizes: Collection[int] | None) -> tuple[int, ...]:
+        """The same model, less each term that adds nothing and that the constraints can spare.
+
+        A penalty cannot tell those models apart. `sizes` are those allowed, or None for all.
+        """
+        terms = set(self.terms_of(members))
+        for t in self.overlaps.ranked(terms)[::-1] if self.overlaps else ():
+            fewer = self.members_of(terms - {t})
+            sized = sizes is None or len(terms) - 1 in sizes
+            if len(fewer) == len(members) and sized and self.allows(fewer):
+                return self.leanest(fewer, sizes)
+        return members
 
     def terms_of(self, members: Iterable[int]) -> tuple[int, ...]:
         return tuple(sorted({self.term_of[j] for j in members}))
@@ -94,8 +152,8 @@ class Constraints:
 
     def with_redundant(self, members: Sequence[int]) -> tuple[int, ...]:
         """Every variable that the subset's terms bring, as a result lists them."""
-        extra = (j for t in self.terms_of(members) for j in self.terms[t].redundant)
-        return tuple(sorted({*members, *extra}))
+        terms = [self.terms[t] for t in self.terms_of(members)]
+        return tuple(sorted(j for term in terms for j in term.variables + term.redundant))
 
     def size(self, members: Sequence[int]) -> int:
         return len(self.terms_of(members)) if self.grouped else len(members)
@@ -119,14 +177,22 @@ class Constraints:
             and rules.costs @ chosen <= rules.budget
         )
 
+    def rules_out(self, terms: Collection[int]) -> bool:
+        """Whether the terms are already too dear or too many for a quota, or have a copy."""
+        rules = self._rules
+        held = rules.counts[:, list(terms)].sum(axis=1)
+        too_dear = rules.costs[list(terms)].sum() > rules.budget
+        return bool(too_dear or (held > rules.ends[:, 1]).any() or self.has_copy(terms))
+
     def widths(self, size: int) -> range:
         """A range that holds the width of every allowed subset of that size."""
         more = size - len(self.forced_terms)
         if not 0 <= more <= len(self.free_terms):
             return range(0)
-        free = sorted(len(self.terms[t].variables) for t in self.free_terms)
-        fewest, most = sum(free[:more]), sum(free[len(free) - more :])
-        return range(len(self.include) + fewest, len(self.include) + most + 1)
+        forced, free = list(self.forced_terms), list(self.free_terms)
+        fewest = self._least_widths[forced].sum() + np.sort(self._least_widths[free])[:more].sum()
+        most = np.sort(self._rules.widths[free])[len(free) - more :].sum()
+        return range(max(int(fewest), len(self.include)), len(self.include) + int(most) + 1)
 
     def example(
         self,
@@ -182,7 +248,10 @@ class Constraints:
         return copy_of(self._rules)
 
     def plain(self) -> dict[str, Any]:
-        """Lists and numbers for a JSON file, equal for equal constraints. Names are left out."""
+        """Lists and numbers for a JSON file, equal for equal constraints.
+
+        Names are left out. So are the dependencies, which follow from the data, but for rounding.
+        """
         return {
             "terms": [[list(t.variables), list(t.redundant), t.cost] for t in self.terms],
             "included": list(self.included),
@@ -192,6 +261,22 @@ class Constraints:
             "budget": self.budget,
             "priced": self.priced,
         }
+
+    @cached_property
+    def _links(self) -> tuple[dict[int, list[int]], dict[int, list[int]]]:
+        """What each term requires, and what requires it."""
+        needs: dict[int, list[int]] = {}
+        needed_by: dict[int, list[int]] = {}
+        for a, b in self.requires:
+            needs.setdefault(a, []).append(b)
+            needed_by.setdefault(b, []).append(a)
+        return needs, needed_by
+
+    @cached_property
+    def _least_widths(self) -> np.ndarray:
+        """For each term, how many variables it has in every basis."""
+        spares = self.overlaps.spares if self.overlaps else frozenset()
+        return np.array([max(len(set(term.variables) - spares), 1) for term in self.terms])
 
     @cached_property
     def _rules(self) -> Rules:
@@ -286,11 +371,8 @@ def copy_of(rules: Rules) -> Rules:
     return Rules._make(part.copy() if isinstance(part, np.ndarray) else part for part in rules)
 
 
-def _closure(start: Iterable[int], pairs: Iterable[tuple[int, int]]) -> tuple[int, ...]:
-    """All that can be reached from `start` by steps from the first of a pair to the second."""
-    steps: dict[int, list[int]] = {}
-    for a, b in pairs:
-        steps.setdefault(a, []).append(b)
+def _closure(start: Iterable[int], steps: dict[int, list[int]]) -> tuple[int, ...]:
+    """All that can be reached from `start` by those steps."""
     reached, waiting = set[int](), list(start)
     while waiting:
         if (term := waiting.pop()) not in reached:

@@ -155,6 +155,7 @@ def _alike_in_constraints(
 ) -> Classes:
     """Split the runs into free, ungrouped variables that every constraint treats alike."""
     free, counts = set(constraints.free_terms), constraints.rules().counts
+    free -= constraints.overlaps.terms if constraints.overlaps else set()
     links: dict[int, set[tuple[str, int]]] = {}
     for a, b in constraints.requires:
         links.setdefault(a, set()).add(("requires", b))

@@ -38,6 +38,21 @@ class Problem:
     _common_widths: dict[int, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        self._check_include()
+        self._check_groups()
+
+    def _check_include(self) -> None:
+        sample, forced = self.sample, list(self.include)
+        if sample.ridge or not forced:
+            return
+        if criteria.independent_basis(sample.variables[forced]) is None:
+            raise ValueError(
+                "The columns of include are linearly dependent: "
+                f"{inputs.listing(sample.names[j] for j in forced)}. Leave out any that the others "
+                "determine; toolkit.redundant_columns finds them."
+            )
+
+    def _check_groups(self) -> None:
         terms = self.constraints.terms
         choosable = self.constraints.forced_terms + self.constraints.free_terms
         if dependent := [terms[t] for t in choosable if terms[t].redundant]:
@@ -179,6 +194,8 @@ class Problem:
         p, r = self.sample.variables.shape
         # With a coordinate for every variable, a search can see which few are dependent.
         width = max(r, self.effect.shape[1], p if p <= 1.25 * r else 0)
+        if width == r and r % 8 == 0 and self.sample.variables.flags.c_contiguous:
+            return self.sample.variables  # a copy of a large table would be a waste
         return factors.padded(self.sample.variables, width)
 
     def _build(self, components: tuple[int, ...]) -> Space:

@@ -17,7 +17,10 @@ class Allowed:
     def __init__(self, problem: Problem, size: int) -> None:
         self.constraints, self.rules = problem.constraints, problem.constraints.rules()
         self.widest = problem.widths(size)[-1]
-        self.variables = np.array(problem.include + problem.free, np.int64)
+        if overlaps := self.constraints.overlaps:  # the rules count all the variables of each term
+            self.widest += len(overlaps.spares)
+        forced = self.constraints.variables_of(self.constraints.forced_terms)
+        self.variables = np.array(forced + problem.free, np.int64)
         self.their_terms = self.rules.term_of[self.variables]
         self.stack = nodes.stack_of(nodes.Node((), tuple(self.variables), 0, self.widest, size))
 

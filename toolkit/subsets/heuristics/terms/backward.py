@@ -9,6 +9,7 @@ from toolkit.kernels.local.losses.families import FAMILIES
 from toolkit.subsets.heuristics import objectives
 from toolkit.subsets.heuristics.terms.scoring import DefinitionScorer, KernelScorer
 from toolkit.subsets.heuristics.terms.search import Terms, TermSearch
+from toolkit.subsets.losses.definitions import is_independent
 from toolkit.subsets.problem import criteria
 
 Dropper = Callable[[Terms, np.ndarray], np.ndarray]
@@ -24,9 +25,13 @@ def eliminate(search: TermSearch, kept: Terms) -> list[Terms]:
     constraints, allowed, start = search.constraints, search.allowed, kept
     forced, lasted = allowed.mask(search.forced), np.zeros(len(constraints.terms))
     choices, factored = [kept], 2 * len(kept)
+    left_out = constraints.dropped(kept)
     while len(kept) > search.size and not search.stopped:
-        if 2 * len(kept) <= factored:  # as in `stepwise.backward`
-            dropper, factored = _dropper(search, kept), len(kept)
+        # It is factored afresh as in `stepwise.backward`, and when the basis regains a variable.
+        if 2 * len(kept) <= factored or constraints.dropped(kept) != left_out:
+            dropper = _dropper(search, kept)
+            factored = len(kept)
+            left_out = constraints.dropped(kept)
         status = allowed.status(forced, available := allowed.mask(kept))
         lasted += available
         barred = (status == OUT) & available & ~forced
@@ -50,21 +55,20 @@ def eliminate(search: TermSearch, kept: Terms) -> list[Terms]:
 def everything(search: TermSearch) -> Terms | None:
     """All terms that may be chosen, if they are independent."""
     problem, constraints = search.problem, search.constraints
-    rows = problem.space(search.widths[0]).variables[list(problem.include + problem.free)]
-    independent = criteria.independent_basis(rows) is not None
-    return search.forced | set(constraints.free_terms) if independent else None
+    terms = search.forced.union(constraints.free_terms)
+    independent = is_independent(problem.space(search.widths[0]), constraints.members_of(terms))
+    return terms if independent else None
 
 
 def extended(search: TermSearch, terms: Terms) -> Terms:
     """An independent subset, with every further term that leaves it independent."""
-    variables = search.problem.space(search.widths[0]).variables
-    members = list(search.constraints.members_of(terms))
+    space = search.problem.space(search.widths[0])
     for t in search.constraints.free_terms:
-        longer = [*members, *search.variables[t]]
+        longer = search.constraints.members_of(terms | {t})
         if t in terms or len(longer) > search.problem.rank or search.stopped:
             continue
-        if criteria.independent_basis(variables[longer]) is not None:
-            members, terms = longer, terms | {t}
+        if is_independent(space, longer):
+            terms |= {t}
     return terms
 
 
@@ -84,12 +88,21 @@ def _dropper(search: TermSearch, start: Terms) -> Dropper:
         return refitted
     objective, outside, variables = objectives.for_dropping(space, members, problem.free, stop)
     row_of = {j: row for row, j in enumerate(variables.tolist())}
-    rows = [
-        [row_of[j] for j in term] if t in start else [] for t, term in enumerate(search.variables)
-    ]
+    basis = set(members)
+    rows = [[row_of[j] for j in term if j in basis] for term in search.variables]
     kernel = KernelScorer(objective, rows, len(variables), stop)
 
     def updated(kept: Terms, terms: np.ndarray) -> np.ndarray:
-        return kernel([*outside, *(row for t in start - kept for row in rows[t])], terms)
+        gone = [*outside, *(row for t in start - kept for row in rows[t])]
+        losses = kernel(gone, terms)
+        overlaps = search.constraints.overlaps
+        if overlaps and (sharing := [t for t in terms.tolist() if overlaps.shared(t, kept)]):
+            # Other terms make up for part of these, so they are fitted. One term that is both
+            # fitted and updated gives the constant between the two.
+            others = set(members_of(kept)).difference(search.variables[sharing[0]])
+            offset = losses[sharing[0]] - criteria.loss(space, others)
+            for t in sharing:
+                losses[t] = offset + criteria.loss(space, members_of(kept - {t}))
+        return losses
 
     return updated

@@ -17,7 +17,7 @@ from toolkit.kernels.local.search import IMPROVEMENT
 from toolkit.subsets.heuristics.state import SPARE, HeuristicState
 from toolkit.subsets.heuristics.terms.allowed import Allowed
 from toolkit.subsets.heuristics.terms.scoring import DefinitionScorer, KernelScorer, Scorer
-from toolkit.subsets.problem.criteria import CRITERIA
+from toolkit.subsets.problem import criteria
 
 Terms = frozenset[int]  # the forced ones are among them
 Scored = tuple[float, Terms]
@@ -147,10 +147,33 @@ class TermSearch:
         members = self.constraints.members_of(base)
         if not self.constraints.grouped:
             return self._scorer(self.size)(members, terms)
-        losses, common = np.full(len(self.variables), np.inf), self.problem.common_width(self.size)
-        least = len(members) + self.term_widths[terms] + self.size - len(base) - 1
+        if (overlaps := self.constraints.overlaps) is None:
+            return self._losses_of_whole_terms(members, terms, self.size - len(base) - 1)
+        sharing = [t for t in overlaps.ranked(terms.tolist()) if overlaps.shared(t, base)]
+        # A term that is still to come may add no width at all.
+        losses = self._losses_of_whole_terms(members, np.setdiff1d(terms, sharing), 0)
+        for t in sharing:
+            losses[t] = np.inf if self.stopped else self._fitted(base | {t})
+        return losses
+
+    def _fitted(self, terms: Terms) -> float:
+        """The loss from its definition, for terms whose basis no kernel can update."""
+        problem, members = self.problem, self.constraints.members_of(terms)
+        if len(members) > self.widths[-1]:
+            return math.inf
+        width = max(len(members), self.widths[0])
+        loss = criteria.loss(problem.space(width), members)
+        return problem.restate(loss, width, problem.common_width(self.size))
+
+    def _losses_of_whole_terms(
+        self, members: tuple[int, ...], terms: np.ndarray, to_come: int
+    ) -> np.ndarray:
+        """Each term adds all its variables, and at least `to_come` more will follow."""
+        losses = np.full(len(self.variables), np.inf)
+        common = self.problem.common_width(self.size)
+        least = len(members) + self.term_widths[terms] + to_come
         widths = np.maximum(least, self.widths[0])
-        if CRITERIA[self.problem.criterion].loss is None:  # the width does not enter the value
+        if self.problem.definition.loss is None:  # the width does not enter the value
             return self._scorer(common)(members, terms[widths <= self.widths[-1]])
         for width in set(widths[widths <= self.widths[-1]].tolist()):
             found = self._scorer(width)(members, alike := terms[widths == width])

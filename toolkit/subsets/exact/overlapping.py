@@ -1,0 +1,162 @@
+"""A slice whose terms overlap. Python branches on those terms, and the kernels do the rest.
+
+A kernel takes each term as a fixed set of variables. Where spans overlap, a term's part of the
+basis depends on which others are chosen. A node is *fixed* once each of its terms has the same part
+in all of its subsets. It then lists only those variables, and is an ordinary node with narrower
+terms. Any other node stands for its terms: it includes the basis of some, and has all the variables
+of the others free. Each of its models has a basis that extends the included one by free variables,
+so the bounds of an ordinary node hold for it too.
+"""
+
+from collections.abc import Callable
+from time import perf_counter
+
+import numpy as np
+
+from toolkit.kernels.exact.incumbents import limit
+from toolkit.subsets.exact.jobs import Entry, Outcome, Slice
+from toolkit.subsets.losses import forms
+from toolkit.subsets.problem import nodes
+from toolkit.subsets.problem.constraints import Constraints
+from toolkit.subsets.problem.nodes import Node
+
+STEP_WORK = 1e6
+"""What the Python around one node costs, in rough nanoseconds."""
+
+LEAF_SHARE = 0.1
+"""The part of a slice's budget that a fixed node gets. What is then open ends the slice."""
+
+Terms = frozenset[int]
+
+
+def is_fixed(constraints: Constraints, stack: np.ndarray) -> bool:
+    """Whether a kernel can take the stack. All that a kernel leaves open is fixed too."""
+    rows = nodes.nodes_of(stack) if constraints.overlaps else []
+    if not rows:
+        return True
+    listed = _listed(rows)
+    alive = frozenset(constraints.terms_of(listed))
+    held = frozenset(constraints.terms_of(rows[0].included))
+    trimmed = listed.isdisjoint(constraints.dropped(alive))
+    return trimmed and _has_one_basis(constraints, held, alive)
+
+
+def prepared(job: Slice, constraints: Constraints) -> Slice:
+    """The slice as it is to be run: by a kernel, with its terms' own widths, or else by `run`."""
+    if constraints.overlaps is None:
+        return job
+    if not is_fixed(constraints, job.stack):
+        return job._replace(overlapping=constraints)
+    assert job.rules is not None
+    dropped = constraints.dropped(constraints.terms_of(_listed(nodes.nodes_of(job.stack))))
+    widths = job.rules.widths.copy()
+    np.subtract.at(widths, job.rules.term_of[list(dropped)], 1)
+    rules = job.rules._replace(widths=widths, by_width=np.argsort(widths, kind="stable"))
+    return job._replace(rules=rules, overlapping=None)
+
+
+def run(job: Slice, plain: Callable[[Slice], Outcome]) -> Outcome:
+    """Work on a slice whose stack is not fixed. `plain` takes the fixed nodes."""
+    start = perf_counter()
+    constraints = job.overlapping
+    assert constraints is not None
+    waiting = nodes.nodes_of(job.stack)
+    leftovers: list[np.ndarray] = []
+    entries: list[Entry] = []
+    visited = operations = 0
+    spent = 0.0
+    while waiting and spent < job.budget[0] and not leftovers:
+        node = waiting.pop()
+        held = frozenset(constraints.terms_of(node.included))
+        alive = held.union(constraints.terms_of(node.free))
+        visited += 1
+        spent += STEP_WORK
+        if not _has_one_basis(constraints, held, alive):
+            spent += forms.work(job.space) * job.bounded
+            if widths := _contested(job, node):
+                waiting += _children(constraints, node._replace(low=widths[0]), held, alive)
+            continue
+        dropped = constraints.dropped(alive)
+        leaf = node._replace(free=tuple(j for j in node.free if j not in dropped))
+        if widths := _wanted(job, leaf):
+            share = LEAF_SHARE * job.budget[0]
+            outcome = plain(prepared(_slice_of(job, leaf, widths, share), constraints))
+            leftovers += filter(nodes.spans, [outcome.stack, *outcome.leftovers])
+            entries += outcome.entries
+            visited += outcome.nodes
+            operations += outcome.operations
+            spent += share
+    # The newest stack is taken first, so the search stays depth first.
+    stacks = [*map(nodes.stack_of, waiting), *leftovers] or [nodes.closed_like(job.stack)]
+    return Outcome(stacks[0], stacks[1:], entries, visited, operations, perf_counter() - start)
+
+
+def _listed(rows: list[Node]) -> set[int]:
+    return {j for node in rows for j in node.included + node.free}
+
+
+def _has_one_basis(constraints: Constraints, held: Terms, alive: Terms) -> bool:
+    """Whether each term has one part of the basis, in all the sets between `held` and `alive`."""
+    return not constraints.has_copy(alive) and all(
+        j in constraints.dropped(held | {constraints.term_of[j]})
+        for j in constraints.dropped(alive)
+    )
+
+
+def _wanted(job: Slice, node: Node) -> list[int]:
+    most = min(node.high, len(node.included + node.free))
+    return [width for width in sorted(job.cutoffs) if node.low <= width <= most]
+
+
+def _contested(job: Slice, node: Node) -> list[int]:
+    """The widths at which the node's bound does not rule out a better subset."""
+    widths = _wanted(job, node)
+    if not job.bounded or not any(job.cutoffs.values()):
+        return widths
+    floors = forms.least_loss(job.space, node.included, node.free, widths, deadline=0.0)
+    return [
+        width
+        for width, floor in zip(widths, floors, strict=True)
+        if (cutoff := job.cutoffs[width]) is None or floor <= limit(cutoff[0], job.space.power)
+    ]
+
+
+def _children(constraints: Constraints, node: Node, held: Terms, alive: Terms) -> list[Node]:
+    """The node without one of its free terms, and the node with it, if they can hold a subset."""
+    term = _to_decide(constraints, held, alive)
+    taken = held.union(constraints.with_required([term]))
+    children = []
+    for chosen, possible in [(held, alive - {term}), (taken, alive)]:
+        copies = {t for t in possible - chosen if constraints.has_copy(chosen | {t})}
+        absent = set(range(len(constraints.terms))) - possible | copies
+        possible = possible.difference(constraints.with_requiring(absent))
+        sized = not node.terms or len(chosen) <= node.terms <= len(possible)
+        if sized and chosen <= possible and not constraints.rules_out(chosen):
+            included = constraints.members_of(chosen)
+            low = max(node.low, len(included))
+            free = constraints.variables_of(possible - chosen)
+            if low <= min(node.high, len(included + free)):
+                children.append(node._replace(included=included, free=free, low=low))
+    return children
+
+
+def _to_decide(constraints: Constraints, held: Terms, alive: Terms) -> int:
+    """The narrowest free term that displaces another's variable; or else one that overlaps."""
+    overlaps = constraints.overlaps
+    assert overlaps is not None
+    sharing = [t for t in overlaps.ranked(alive - held) if overlaps.shared(t, alive)]
+    dropped = overlaps.dropped(alive)
+
+    def displaces(term: int) -> bool:
+        regained = dropped - overlaps.dropped(alive - {term})
+        return any(constraints.term_of[j] != term for j in regained)
+
+    return next(filter(displaces, sharing), sharing[0])
+
+
+def _slice_of(job: Slice, leaf: Node, widths: list[int], work: float) -> Slice:
+    return job._replace(
+        stack=nodes.stack_of(leaf._replace(low=widths[0], high=widths[-1])),
+        cutoffs={width: job.cutoffs[width] for width in widths},
+        budget=np.array([work]),
+    )

@@ -20,14 +20,18 @@ _LOOKS = {
     "record": ("D", GREEN, "a new record"),
 }
 _MOST_LABELLED = 80
+_WIDTH = 8  # inches; a notebook on a projector shrinks a wider figure, and its labels with it
+_LINE_HEIGHT = 0.32
+_ROOMY_DEPTH = 7  # a deeper tree has less room between its nodes, and so smaller labels
 
 
 def plot_tree(tree: "SearchTree", ax: Axes | None = None) -> Axes:
     """The tree from left to right, its ends in the order of their visits. Small ones get labels."""
     nodes = tree.nodes
     places = _layout(nodes)
-    labelled, ends = len(nodes) <= _MOST_LABELLED, places[:, 1].max()
-    size = (10, max(3.5, 1.6 + (0.4 if ends <= 23 else 0.34) * ends) if labelled else 6)
+    labelled = len(nodes) <= _MOST_LABELLED
+    ends = places[:, 1].max()
+    size = (_WIDTH, max(3.5, 1 + _LINE_HEIGHT * ends) if labelled else 6)
     ax = axes(ax, "variables decided", "ends of the tree, in order of visit", size)
     edges = [
         [places[node.parent], (places[node.parent, 0], y), (x, y)]
@@ -38,30 +42,33 @@ def plot_tree(tree: "SearchTree", ax: Axes | None = None) -> Axes:
     for outcome, (marker, colour, label) in _LOOKS.items():
         x, y = places[[node.outcome == outcome for node in nodes]].T
         ax.plot(x, y, marker, color=colour, markersize=8 if labelled else 4, label=label)
+    depth = places[:, 0].max()
     if labelled:
+        font = "medium" if depth <= _ROOMY_DEPTH else "small"
         for node, place in zip(nodes, places, strict=True):
-            _label(ax, node, place, node is tree.best)
-    ax.set(xlim=(-0.6, places[:, 0].max() + 1), ylim=(ends + 0.7, 0.2))
+            _label(ax, node, place, node is tree.best, font)
+    ax.set(xlim=(-0.3 - depth / 9, 0.5 + 1.2 * depth), ylim=(ends + 0.7, 0.2))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False, fontsize="small")
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
     return ax
 
 
 def _layout(nodes: Sequence["Node"]) -> np.ndarray:
     """Each node's depth and line. A node shares the line of its first child."""
-    places, line = np.zeros((len(nodes), 2)), 1
+    places = np.zeros((len(nodes), 2))
+    line = 1
     for i, node in enumerate(nodes):
         places[i] = 0 if node.parent is None else places[node.parent, 0] + 1, line
         line += node.outcome != "branched"
     return places
 
 
-def _label(ax: Axes, node: "Node", place: np.ndarray, best: bool) -> None:
+def _label(ax: Axes, node: "Node", place: np.ndarray, best: bool, font: str) -> None:
     def write(text: str, right: float, up: float, align: str, weight: str = "normal") -> None:
         ax.annotate(
             text, tuple(place), (right, up), textcoords="offset points",
-            ha=align, fontsize="small", weight=weight,
+            ha=align, fontsize=font, weight=weight,
         )  # fmt: skip
 
     write(literal(node.move[:1].replace("-", "−") + " " + node.move[1:]), -7, 4, "right")

@@ -23,6 +23,17 @@ def test_thirty_names_stay_apart_and_inside():
     assert all(ax.bbox.count_contains(box.corners()) == 4 for box in boxes)
 
 
+def test_each_of_many_names_is_tied_to_its_own_arrow_and_no_ties_cross():
+    ax = pca(datasets.load("wdbc")[0], scale=True).plot_biplot()
+    ax.figure.canvas.draw()
+    _, arrows, ties = ax.collections
+    tips = np.column_stack([arrows.U, arrows.V])
+    for text, tip, (start, end) in zip(ax.texts, tips, ties.get_segments(), strict=True):
+        assert start == pytest.approx(tip)
+        assert text.get_window_extent().padded(6).contains(*ax.transData.transform(end))
+    assert not any(a.intersects_path(b, filled=False) for a, b in combinations(ties.get_paths(), 2))
+
+
 def test_points_are_scores_and_arrows_are_loadings():
     points, arrows = FIT.plot_biplot((2, 0)).collections[:2]
     assert (points.get_offsets() == FIT.scores[["PC3", "PC1"]].to_numpy()).all()

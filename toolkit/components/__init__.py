@@ -3,6 +3,15 @@
 from toolkit.components.analysis import pca
 from toolkit.components.parallel import ParallelAnalysis
 from toolkit.components.result import PCA
+from toolkit.components.rotation import RotatedPCA
 from toolkit.components.rules import RULES, n_components, sphericity_tests
 
-__all__ = ["PCA", "RULES", "ParallelAnalysis", "n_components", "pca", "sphericity_tests"]
+__all__ = [
+    "PCA",
+    "RULES",
+    "ParallelAnalysis",
+    "RotatedPCA",
+    "n_components",
+    "pca",
+    "sphericity_tests",
+]

@@ -28,6 +28,8 @@ def pca(
     forming the covariance matrix would lose. Variances divide by n - 1.
 
     Args:
+        data: a table with a row for each observation.
+        cov: a covariance or correlation matrix, in place of `data`.
         scale: give every variable unit variance first. Constant ones are then left out, with a
             warning.
         sample_weight: a weight for each row. Whole numbers count copies of their rows. Any others
@@ -36,6 +38,10 @@ def pca(
         missing: `"raise"`; `"drop"` to leave out the rows that have a gap; or `"pairwise"` to take
             each variance and each correlation from all the rows that have it. For its scores, a
             row's gaps are then estimated from its other values.
+
+    Returns:
+        A `PCA`: eigenvalues, loadings and scores, with methods to choose the number of components,
+        rotate them, score new rows and find outliers.
 
     >>> pca(cov=[[2, 1], [1, 2]]).eigenvalues
     array([3., 1.])
@@ -52,9 +58,10 @@ def pca(
         argument = "sample_weight" if missing == "raise" else "missing"
         raise ValueError(f"{argument}= applies to data, not to cov=. Leave it out.")
     table = inputs.read_matrix(cov)
-    used, units = _units(table, np.sqrt(table.values.diagonal()), scale, "cov")
+    deviations = np.sqrt(table.values.diagonal())
+    used, units = _units(table, deviations, scale, "cov")
     eigenvalues, vectors, rank = _eigen(table.values[np.ix_(used, used)] / units / units[:, None])
-    fitted = Fitted(table.columns, table.named, used, units)
+    fitted = Fitted(table.columns, table.named, used, units, deviations[used] / units)
     return PCA(eigenvalues, _loadings(vectors, table, used), None, rank, fitted)
 
 
@@ -81,7 +88,7 @@ def _of_table(table: Table, scale: bool, sample_weight: Any, missing: str) -> PC
     centred /= units
     scored = _scored(table, rows, sample_weight, missing)
     fitted = Fitted(
-        table.columns, table.named, used, units, means, _part(centred, rows.kept), rows,
+        table.columns, table.named, used, units, spreads, means, _part(centred, rows.kept), rows,
         fills=missing == "pairwise", scored=scored,
     )  # fmt: skip
     places = np.flatnonzero(scored)

@@ -17,6 +17,7 @@ class Fitted:
         columns, named: those of the table.
         used: the positions of the columns that have loadings.
         units: what each of those was divided by.
+        spreads: their standard deviations after that.
         means: of all the columns.
         values: the rows that counted, in the used columns, centred and divided, with their gaps.
         rows: their weights.
@@ -28,11 +29,17 @@ class Fitted:
     named: bool
     used: np.ndarray
     units: np.ndarray
+    spreads: np.ndarray
     means: np.ndarray | None = None
     values: np.ndarray | None = None
     rows: Rows | None = None
     fills: bool = False
     scored: np.ndarray | None = None
+
+    @property
+    def scaled(self) -> bool:
+        """Whether the variables were divided by their standard deviations."""
+        return bool((self.spreads == 1).all())
 
     def project(self, values: np.ndarray, eigenvalues: np.ndarray, axes: np.ndarray) -> np.ndarray:
         """The coordinates of centred and divided rows, with any gaps estimated first."""

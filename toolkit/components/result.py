@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from toolkit import inputs
-from toolkit.components import rules
+from toolkit.components import rotation, rules
 from toolkit.components.fitted import Fitted
 from toolkit.components.parallel import ParallelAnalysis, parallel_analysis
 from toolkit.inputs.conversion import as_array
@@ -53,29 +53,77 @@ class PCA:
         """What each variable is then divided by: its standard deviation if scaled, or else 1."""
         return pd.Series(self._fitted.units, self.loadings.index)
 
+    @property
+    def correlations(self) -> pd.DataFrame:
+        """Variables by components: their correlations, which are NaN for a constant variable."""
+        roots = np.sqrt(self.eigenvalues[: self.loadings.shape[1]])
+        return (self.loadings * roots).div(self._deviations(), axis=0)
+
+    @property
+    def contributions(self) -> pd.DataFrame:
+        """Variables by components: each variable's share of a component. A column sums to 1."""
+        return self.loadings**2
+
+    def rotate(self, n_components: int, method: str = "varimax") -> rotation.RotatedPCA:
+        """The leading components, turned so that each has a few large loadings and many near 0.
+
+        The loadings times the roots of the eigenvalues are rotated as by R's `stats::varimax` and
+        `stats::promax`, with Kaiser's normalisation and the power 4.
+
+        Args:
+            n_components: how many to keep. Together they hold the same variance as before.
+            method: `"varimax"` keeps them uncorrelated; `"promax"` lets them correlate.
+
+        Returns:
+            A `RotatedPCA`, with the loadings, communalities, variances and scores.
+        """
+        method = inputs.choice(method, "method", rotation.METHODS)
+        return rotation.rotate(self, self._kept(n_components), method)
+
+    def outliers(self, data: Any, n_components: int, level: float = 0.99) -> pd.DataFrame:
+        """Which rows lie too far out along the leading components, or too far from their space.
+
+        Args:
+            data: the fitted rows, new ones, or both, read as by `transform`.
+            n_components: how many components describe an ordinary row.
+            level: the probability that a normal row is within both limits. Each limit alone has
+                the level √`level`, so at 0.99 one normal row in a hundred is flagged.
+
+        Returns:
+            A frame with a row for each of `data`. `t2` is Hotelling's T²: the sum of the squared
+            scores over their eigenvalues. `q` is the sum of the squared residuals. `outlier` says
+            whether either exceeds its limit, `t2_limit` or `q_limit`. `fitted` says whether the row
+            equals one of the fitted rows, whose limits differ from those of new rows.
+        """
+        from toolkit.components.outliers import outliers  # scipy.stats is slow to import
+
+        count = self._kept(n_components)
+        if not 0 < inputs.number(level, "level", 0, 1) < 1:
+            raise ValueError(f"level must lie between 0 and 1, such as 0.99, and not be {level}.")
+        values, index = self._centred(data, "data", "outliers")
+        table = outliers(self, values, count, level)
+        return table if index is None else table.set_axis(index)
+
     def transform(self, new: Any, n_components: int | None = None) -> pd.DataFrame:
-        """The scores of new rows on the first `n_components`, or on all.
+        """A frame of the scores of the rows `new`, on the first `n_components` or on all.
 
         A frame is matched by column name, and one row may be a dict or a Series. After
         `missing="pairwise"`, a row's gaps are estimated by regression on its other values.
         """
-        fitted, means, count = self._fitted, self._means("transform"), self.loadings.shape[1]
+        count = self.loadings.shape[1]
         if n_components is not None:
             count = inputs.whole(n_components, "n_components", 1, count)
-        used = fitted.used.tolist()
-        table = inputs.read_new(new, fitted.columns, fitted.named, used, gaps=fitted.fills)
-        if (empty := np.isnan(table.values).all(axis=1)).any():
-            raise ValueError(f"new has no value in {table.row_name(empty.argmax())}. Leave it out.")
-        values = (table.values - means[used]) / fitted.units
-        scores = fitted.project(values, self.eigenvalues, self.loadings.to_numpy())
-        return pd.DataFrame(scores[:, :count], table.index, self.loadings.columns[:count])
+        values, index = self._centred(new, "new", "transform")
+        scores = self._fitted.project(values, self.eigenvalues, self.loadings.to_numpy())
+        return pd.DataFrame(scores[:, :count], index, self.loadings.columns[:count])
 
     def inverse_transform(self, scores: Any) -> pd.DataFrame:
         """Rows in the table's own columns and units, from as many components as `scores` has.
 
         Columns named PC1, PC2, ... are those components. Any others are the first, in order.
         """
-        fitted, means = self._fitted, self._means("inverse_transform")
+        means = self._means("inverse_transform")
+        fitted = self._fitted
         components, table = self._read_scores(scores)
         values = np.tile(means, (len(table.values), 1))
         values[:, fitted.used] += (
@@ -97,6 +145,9 @@ class PCA:
         its correlations. An eigenvalue must exceed that `quantile` of its shuffled counterparts.
         Gaps and relative weights stay with their rows. Whole weights count as copies, so divide
         survey weights by their mean. Columns in different units need `pca(..., scale=True)`.
+
+        `seed` fixes the shuffles. `progress` shows a bar: at once, never, or by default after a
+        second. The result has `n_components`, the thresholds and a plot.
         """
         if self._fitted.values is None or self._fitted.rows is None:
             raise _needs_table("parallel_analysis")
@@ -115,7 +166,9 @@ class PCA:
     ) -> pd.Series:
         """How many components each rule of `n_components` keeps.
 
-        After `pca(cov=...)` the sphericity test is left out, unless `n_rows` is given.
+        `threshold` is the share that the variance rule must reach, and `alpha` the level of the
+        sphericity test. After `pca(cov=...)` that test is left out, unless `n_rows` gives the
+        number of observations. The result is a Series by rule.
         """
         n_rows = self.n_rows if n_rows is None else n_rows
         if n_rows is None and inputs.number(alpha, "alpha", 0, 1) != 0.05:
@@ -137,7 +190,7 @@ class PCA:
         return pd.DataFrame(columns, index=self.loadings.columns)
 
     def plot_scree(self, ax: "Axes | None" = None) -> "Axes":
-        """The eigenvalues, with Kaiser's line and the broken stick."""
+        """The eigenvalues, Kaiser's line and the broken stick, on `ax` or new axes, returned."""
         from toolkit.plots.components import plot_scree
 
         return plot_scree(self, ax)
@@ -147,6 +200,8 @@ class PCA:
     ) -> "Axes":
         """The rows as points and the variables as arrows, on the components at two positions.
 
+        `components` holds those positions. Draws on `ax`, or on new axes, and returns them.
+
         `labels` has one entry for each row. A few distinct ones are groups, and colour the points;
         many are names, and are written beside them. True takes the table's index. With one entry
         for each variable instead, or as a dict by variable, it renames the arrows.
@@ -154,6 +209,39 @@ class PCA:
         from toolkit.plots.biplot import plot_biplot
 
         return plot_biplot(self, components, labels, ax)
+
+    def plot_outliers(
+        self, data: Any, n_components: int, level: float = 0.99, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Each row's Q against its T², with both limits, and the farthest outliers named.
+
+        `data`, `n_components` and `level` are those of `outliers`. Draws on `ax`, or on new axes,
+        and returns them.
+        """
+        from toolkit.plots.components import plot_outliers
+
+        return plot_outliers(self.outliers(data, n_components, level), n_components, level, ax)
+
+    def _kept(self, n_components: Any) -> int:
+        """A number of leading components, all of which have variance."""
+        return inputs.whole(n_components, "n_components", 1, np.count_nonzero(self.eigenvalues))
+
+    def _deviations(self) -> pd.Series:
+        """The standard deviations of the variables as they were analysed; NaN for a constant."""
+        return pd.Series(self._fitted.spreads, self.loadings.index).replace(0, np.nan)
+
+    def _centred(self, rows: Any, name: str, method: str) -> tuple[np.ndarray, Any]:
+        """Rows, centred and divided as the fitted ones were, and their index if they have one."""
+        means = self._means(method)
+        fitted = self._fitted
+        used = fitted.used.tolist()
+        table = inputs.read_new(
+            rows, fitted.columns, fitted.named, used, name=name, gaps=fitted.fills
+        )
+        if (empty := np.isnan(table.values).all(axis=1)).any():
+            row = table.row_name(empty.argmax())
+            raise ValueError(f"{name} has no value in {row}. Leave it out.")
+        return (table.values - means[used]) / fitted.units, table.index
 
     def _means(self, method: str) -> np.ndarray:
         if self._fitted.means is None:

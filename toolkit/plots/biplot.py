@@ -10,10 +10,11 @@ from matplotlib.axes import Axes
 from toolkit.components import PCA
 from toolkit.inputs import listing, whole
 from toolkit.inputs.messages import shown
-from toolkit.plots.labels import spread_labels
+from toolkit.plots.labels import ring_labels, spread_labels
 from toolkit.plots.style import BLACK, COLOURS, GREY, MARKERS, axes, literal
 
 _MOST_ARROWS = 40
+_MOST_NAMED_AT_TIPS = 8  # the names of more arrows stand in a ring
 _MOST_ROW_NAMES = 50
 _MOST_GROUPS = 12
 
@@ -29,14 +30,16 @@ def plot_biplot(
     pair = _pair(fit, components)
     loadings = fit.loadings.iloc[:, pair]
     if (names := _variable_names(fit, labels)) is not None:
-        loadings, labels = loadings.set_axis(names), None
+        loadings = loadings.set_axis(names)
+        labels = None
     labels = _row_labels(fit, labels)
     shares = fit.to_frame()["share"].iloc[pair]
     xlabel, ylabel = (f"{name} ({share:.1%})" for name, share in shares.items())
-    ax = axes(ax, xlabel, ylabel, (8, 7))
+    ax = axes(ax, xlabel, ylabel, (8, 8))
 
     points = np.empty((0, 2)) if fit.scores is None else fit.scores.to_numpy()[:, pair]
-    tips, stretch = loadings.to_numpy(), 1.0
+    tips = loadings.to_numpy()
+    stretch = 1.0
     if points.any():
         stretch = 0.9 * np.quantile(np.abs(points).max(axis=1), 0.995) / np.abs(tips).max()
     named_rows = _draw_rows(ax, points, labels)
@@ -51,15 +54,19 @@ def plot_biplot(
         ax.set_title(f"the {len(drawn)} longest of {len(loadings):,} arrows", fontsize="medium")
     _frame(ax, np.vstack([points, tips, [0, 0]]), stretch if len(points) else None)
 
-    texts = [
+    arrow_names = [
         ax.text(x, y, literal(name), fontsize=9, zorder=5)
         for name, (x, y) in zip(loadings.index[drawn], tips, strict=True)
     ]
-    texts += [
+    row_names = [
         ax.text(x, y, literal(labels[row]), fontsize=7, color=COLOURS[0], zorder=4)
         for row, (x, y) in zip(named_rows, points[named_rows], strict=True)
     ]
-    spread_labels(ax, texts)
+    if len(arrow_names) > _MOST_NAMED_AT_TIPS:
+        ring_labels(ax, arrow_names)
+        spread_labels(ax, row_names, avoid=arrow_names)
+    else:
+        spread_labels(ax, arrow_names + row_names)
     return ax
 
 
@@ -145,7 +152,8 @@ def _outermost(points: np.ndarray, most: int) -> np.ndarray:
 def _frame(ax: Axes, points: np.ndarray, stretch: float | None) -> None:
     """Square limits on one scale, so that angles are true, with room for the names."""
     low, high = points.min(axis=0), points.max(axis=0)
-    middle, sides = (low + high) / 2, np.array([-0.62, 0.62]) * (high - low).max()
+    middle = (low + high) / 2
+    sides = np.array([-0.62, 0.62]) * (high - low).max()
     ax.set(xlim=middle[0] + sides, ylim=middle[1] + sides, aspect="equal")
     ax.axhline(0, color=GREY, linewidth=0.5, zorder=0)
     ax.axvline(0, color=GREY, linewidth=0.5, zorder=0)

@@ -1,4 +1,7 @@
-"""Placing names beside their points, so that none covers another."""
+"""Placing names so that none covers another, and it is plain whose each one is.
+
+The work is done in pixels. A box is a centre and half its sides.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,27 +11,40 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.patheffects import withStroke
 from matplotlib.text import Text
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 
 from toolkit.plots.style import RED
 
 _TURNS = np.radians(np.arange(-180, 180, 10))
 _DISTANCES = np.array([3, 7, 12, 18, 25, 33, 42, 52, 65, 80, 100, 125, 155, 190])  # in points
+_NEAR = 7  # points: a name within this of its own point, and of no other, needs no line
+_OVERLAP_COST = 1e3  # of a square pixel, against a point of distance
+_TURN_COST = 8  # of a radian, likewise
+
+_RING_GAP = 10  # points between the longest arrow and the ring
+_RING_HEIGHT = 0.97  # the share that holds names; at the very top they would lie along the ring
+_MOST_ZOOMS = 6
 
 
-def spread_labels(ax: Axes, texts: Sequence[Text]) -> None:
+def spread_labels(ax: Axes, texts: Sequence[Text], avoid: Sequence[Text] = ()) -> None:
     """Move each text from its point to the nearest free place, by choice away from the origin.
 
-    One that had to go far is tied to its point by a thin line. The limits must be final.
+    One that had to go far, or lies near another's point, is tied to its own by a thin line. The
+    texts in `avoid` stay where they are. The limits must be final.
     """
-    figure: Any = ax.figure.figure
-    figure.draw_without_rendering()  # settles the layout, and so the texts' sizes in data units
+    if not texts:
+        return
+    point = _settle(ax)
     anchors = ax.transData.transform([text.get_position() for text in texts])
     outward = np.arctan2(*(anchors - ax.transData.transform((0, 0))).T[::-1])
-    point = ax.figure.dpi / 72
-    # A box is a centre and half its sides. The points are boxes too, so that they stay in view.
-    centres, halves = anchors, np.full(anchors.shape, point)
-    corners, ties = ax.get_window_extent().get_points(), []
+    # The points are boxes too, so that they stay in view.
+    taken = [text.get_window_extent() for text in avoid]
+    centres = np.vstack([anchors, *(box.get_points().mean(axis=0) for box in taken)])
+    halves = np.vstack([np.full(anchors.shape, point), *(box.size / 2 for box in taken)])
+    corners = ax.get_window_extent().get_points()
     turns, distances = (grid.ravel() for grid in np.meshgrid(_TURNS, _DISTANCES))
+    ties = []
     for text, anchor, angle in zip(texts, anchors, outward, strict=True):
         half = np.array(text.get_window_extent().size) / 2 + point
         directions = np.column_stack([np.cos(angle + turns), np.sin(angle + turns)])
@@ -37,11 +53,80 @@ def spread_labels(ax: Axes, texts: Sequence[Text]) -> None:
         overlaps = np.maximum(half + halves - np.abs(places[:, None] - centres), 0)
         outside = np.maximum(np.maximum(corners[0] + half - places, places + half - corners[1]), 0)
         trouble = overlaps.prod(axis=2).sum(axis=1) + half.max() * outside.sum(axis=1)
-        best = np.argmin(1e3 * trouble + distances + 8 * np.abs(turns))
-        centres, halves = np.vstack([centres, places[best]]), np.vstack([halves, half])
-        place, *tie = ax.transData.inverted().transform([places[best], anchor, edges[best]])
-        text.set(position=tuple(place), ha="center", va="center", in_layout=False)
-        text.set_path_effects([withStroke(linewidth=2.5, foreground="white")])
-        if distances[best] > _DISTANCES[1]:
-            ties.append(np.array(tie))
-    ax.add_collection(LineCollection(ties, colors=RED, linewidths=0.5, zorder=3), autolim=False)
+        best = np.argmin(_OVERLAP_COST * trouble + distances + _TURN_COST * np.abs(turns))
+        centres = np.vstack([centres, places[best]])
+        halves = np.vstack([halves, half])
+        _move(ax, text, places[best], "center")
+        near = (np.abs(anchors - places[best]) < half + _NEAR * point).all(axis=1)
+        if distances[best] > _NEAR or near.sum() > 1:
+            ties.append((anchor, edges[best]))
+    _tie(ax, ties)
+
+
+def ring_labels(ax: Axes, texts: Sequence[Text]) -> None:
+    """Move the texts from the tips of arrows to a ring around them, each tied to its tip.
+
+    Every text has a line of the page to itself, on the left or the right. They are dealt out so
+    that the ties' total length is least, and therefore no two ties cross. The limits, which must
+    have one scale, are widened until the names fit.
+    """
+    point = _settle(ax)
+    tips = np.array([text.get_position() for text in texts])
+    sizes = np.array([text.get_window_extent().size for text in texts]) + 2 * point
+    for zooms_left in reversed(range(_MOST_ZOOMS)):
+        origin = ax.transData.transform((0, 0))
+        anchors = ax.transData.transform(tips)
+        slots = origin + _ring(anchors - origin, sizes[:, 1].max(), _RING_GAP * point)
+        places = slots[linear_sum_assignment(cdist(anchors, slots))[1]]
+        sides = np.where(places[:, 0] < origin[0], -1, 1)
+        reach = np.column_stack([sides * (sizes[:, 0] + 2 * point), np.zeros(len(sides))])
+        height = np.array([0, sizes[:, 1].max() / 2])
+        corners = np.vstack([places + reach + height, places + reach - height])
+        if ax.bbox.count_contains(corners) == len(corners) or not zooms_left:
+            break
+        _widen(ax, corners, 2 * sizes[:, 1].max())
+    for text, place, side in zip(texts, places, sides, strict=True):
+        _move(ax, text, place + (2 * point * side, 0), "left" if side > 0 else "right")
+    _tie(ax, list(zip(anchors, places, strict=True)))
+
+
+def _ring(tips: np.ndarray, line: float, gap: float) -> np.ndarray:
+    """Places a `line` apart, on an ellipse about the origin with room for either side's tips."""
+    width = np.hypot(*tips.T).max() + gap
+    on_right = np.count_nonzero(tips[:, 0] >= 0)
+    crowd = max(on_right, len(tips) - on_right)
+    lines = int(max(_RING_HEIGHT * width / line, np.ceil(crowd / 2)))
+    y = np.arange(-lines, lines + 1) * line
+    height = max(width, y[-1] / _RING_HEIGHT)
+    x = width * np.sqrt(1 - (y / height) ** 2)
+    return np.column_stack([np.concatenate([x, -x]), np.concatenate([y, y])])
+
+
+def _widen(ax: Axes, pixels: np.ndarray, margin: float) -> None:
+    """Zoom out, on both axes alike, until those pixels would be a `margin` inside."""
+    needed = np.vstack([pixels - margin, pixels + margin, ax.bbox.get_points()])
+    low = needed.min(axis=0)
+    high = needed.max(axis=0)
+    half = ax.bbox.size / 2 * ((high - low) / ax.bbox.size).max()
+    middle = (low + high) / 2
+    xlim, ylim = ax.transData.inverted().transform([middle - half, middle + half]).T
+    ax.set(xlim=xlim, ylim=ylim)
+
+
+def _settle(ax: Axes) -> float:
+    """Settle the layout, and so the texts' sizes in data units. Returns the pixels in a point."""
+    for text in ax.texts:
+        text.set_in_layout(False)
+    figure: Any = ax.figure.figure
+    figure.draw_without_rendering()
+    return figure.dpi / 72
+
+
+def _move(ax: Axes, text: Text, pixel: np.ndarray, align: str) -> None:
+    text.set(position=tuple(ax.transData.inverted().transform(pixel)), ha=align, va="center")
+    text.set_path_effects([withStroke(linewidth=2.5, foreground="white")])
+
+
+def _tie(ax: Axes, ends: list[tuple[np.ndarray, np.ndarray]]) -> None:
+    lines = [ax.transData.inverted().transform(pair) for pair in ends]
+    ax.add_collection(LineCollection(lines, colors=RED, linewidths=0.6, zorder=3), autolim=False)

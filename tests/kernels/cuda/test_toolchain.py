@@ -60,6 +60,7 @@ from cuda.bindings import nvjitlink
 from numba import cuda
 from toolkit.kernels.cuda import card, runtime, search
 
+assert search.search.targetoptions["lto"] is False, "a card would run another build than this one"
 cuda.dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=(9, 0))
 runtime.capacity, runtime.free_bytes, runtime.release = lambda _: (1, 1), lambda: 1e9, lambda: None
 class Array(np.ndarray):
@@ -123,10 +124,17 @@ cuda.current_context = no_card
 refusal()
 cuda.current_context, cuda.is_available = lambda: None, lambda: False
 refusal()
+cuda.runtime.get_version = lambda: (13, 0)
 cuda.is_available, cuda.cudadrv.driver.get_version = lambda: True, lambda: (11, 8)
 refusal()
 cuda.cudadrv.driver.get_version = lambda: (99, 0)
 cuda.get_current_device = lambda: SimpleNamespace(compute_capability=(3, 5))
+refusal()
+def no_context():
+    raise RuntimeError("a function of the driver was not found")
+cuda.current_context, cuda.cudadrv.driver.get_version = no_context, lambda: (12, 2)
+refusal()
+cuda.runtime.get_version = lambda: (12, 9)
 refusal()
 """
 
@@ -139,8 +147,10 @@ def test_cuda_is_loaded_only_on_demand_and_each_lack_is_named():
         "no (working )?NVIDIA",
         "no NVIDIA card",
         "no CUDA compiler",
-        "for CUDA 11",
-        "too old",
+        r"for CUDA 11\.8.*Update the driver, or",
+        "card that is too old.*pip uninstall .*nvidia-cuda-nvrtc.*cuda12",
+        r"driver for CUDA 12\.2, and libraries for CUDA 13.*pip uninstall .*cuda12",
+        r"driver for CUDA 12\.2, which is too old.*12\.5",
     ]
     for cause, refusal in zip(causes, refusals, strict=True):
         assert re.search(f"{cause}.*leave out device=", refusal)

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from toolkit.kernels.cuda import runtime
 from toolkit.kernels.cuda.layout import (
     CHECKPOINTS,
+    COUNTERS,
     ENTRY,
     EXCESSES,
     FEATURES,
@@ -18,6 +19,7 @@ from toolkit.kernels.cuda.layout import (
     RECORD,
     SCALES,
     SLOTS,
+    SPENT_BLOCKS,
     TASK_LENGTH,
     Inequalities,
     Root,
@@ -30,12 +32,13 @@ SPACING = 4  # the fewest decisions from one checkpoint to the next
 TASKS_PER_BLOCK = 4  # that a launch can take
 STATIC_BYTES = 10 * 1024  # of a block's shared memory, besides its features
 SMALLEST_GRID = 128  # Numba warns of a smaller one, so spare blocks are launched, and do nothing
+OUT_OF_MEMORY = 2  # the driver's code for a failed allocation
 
 _in_use = threading.Lock()
 
 
 class NoRoom(MemoryError):
-    """The card's free memory does not hold a single block."""
+    """The card's free memory does not hold a single block, or an allocation has failed."""
 
 
 class Scratch(NamedTuple):
@@ -81,7 +84,8 @@ class Card:
             raise NoRoom(f"a search needs {(each - room) / SHARE / 2**20:,.1f} MiB more")
         self.blocks = int(min(at_once, room / each))
         self.staged = np.zeros((TASKS_PER_BLOCK * self.blocks, TASK_LENGTH), np.int16)
-        self.tasks, self.drawn = cuda.to_device(self.staged), cuda.to_device(np.zeros(1, np.int32))
+        self.tasks = cuda.to_device(self.staged)
+        self.counters = cuda.to_device(np.zeros(COUNTERS, np.int32))
         self.excesses = cuda.to_device(np.zeros((len(root.numbers), EXCESSES), np.float32))
         self.arrays = [cuda.to_device(_not_empty(array)) for array in inputs]
         self.arrays += [cuda.device_array((self.blocks, n), np.float64) for n in scratch[:-1]]
@@ -90,20 +94,26 @@ class Card:
 
     def launch(
         self, tasks: np.ndarray, excesses: np.ndarray, budget: int, fewest_nodes: int
-    ) -> None:
-        """Work on the first tasks, and overwrite them. `excesses` are the root's, by rung."""
+    ) -> bool:
+        """Work on the first tasks, and overwrite them. Has any block spent its budget?
+
+        `excesses` are the root's, by rung.
+        """
+        counters = np.zeros(COUNTERS, np.int32)
         count = min(len(tasks), len(self.staged))
         self.staged[:count] = tasks[:count]
         self.tasks.copy_to_device(self.staged)
-        self.drawn.copy_to_device(np.zeros(1, np.int32))
+        self.counters.copy_to_device(counters)
         self.excesses.copy_to_device(excesses)
         grid = self.blocks if runtime.SIMULATED else max(self.blocks, SMALLEST_GRID)
         numbers = map(np.int32, (count, *self.shape, budget, fewest_nodes))
         search[grid, self.threads, 0, self.feature_bytes](
-            self.tasks, self.drawn, self.excesses, *self.arrays, *numbers
+            self.tasks, self.counters, self.excesses, *self.arrays, *numbers
         )
         self.tasks.copy_to_host(self.staged)  # which waits for the kernel
+        self.counters.copy_to_host(counters)
         tasks[:count] = self.staged[:count]
+        return bool(counters[SPENT_BLOCKS])
 
 
 def _not_empty(array: np.ndarray) -> np.ndarray:
@@ -114,7 +124,7 @@ def _not_empty(array: np.ndarray) -> np.ndarray:
 @contextmanager
 def holding(root: Root) -> Iterator[Card]:
     """The card, set up for that root. Threads take turns, and each frees what it took."""
-    with _in_use:
+    with _in_use, _failed_allocations_as_no_room():
         card = Card(root)
         try:
             yield card
@@ -123,9 +133,23 @@ def holding(root: Root) -> Iterator[Card]:
             runtime.release()
 
 
+@contextmanager
+def _failed_allocations_as_no_room() -> Iterator[None]:
+    """Another program may take the memory between our asking and our taking.
+
+    Numba's error carries the driver's code, and that of cuda.core, which launches, only its name.
+    """
+    try:
+        yield
+    except Exception as error:
+        if getattr(error, "code", None) == OUT_OF_MEMORY or "OUT_OF_MEMORY" in str(error):
+            raise NoRoom("an allocation failed") from error
+        raise
+
+
 def compile_kernel() -> None:
-    """By a launch without tasks, once in each process."""
+    """By a launch without tasks, once in each process. On a full card a later launch compiles."""
     none = Inequalities(np.zeros((1, 0), np.int16), *(np.zeros(s, np.float32) for s in [(1, 0), 0]))
     root = Root(1, 1, 1, np.zeros((1, 4 * ENTRY)), np.zeros((1, SCALES), np.float32), none)
-    with holding(root) as card:
+    with suppress(NoRoom), holding(root) as card:
         card.launch(card.staged[:0], np.zeros((1, EXCESSES), np.float32), 1, 1)

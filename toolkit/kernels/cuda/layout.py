@@ -35,6 +35,9 @@ TASK_LENGTH = PATH + WIDEST
 # The status of a task. The last three say why the search stopped at the end of its path.
 WAITING, CLOSED, PAUSED, SURVIVOR, IMPRECISE = range(5)
 
+# The counters of a launch: the draws of a task, and the blocks that have spent their budget.
+DRAWS, SPENT_BLOCKS, COUNTERS = range(3)
+
 # A rung's row of float32 numbers. Each part starts at the position named.
 WEIGHTS = 0  # threshold x ENTRY: of each lane's log |pivot|^2, and then of its angle
 CONSTANTS = WEIGHTS + LANES * ENTRY  # side x threshold: what every decision adds

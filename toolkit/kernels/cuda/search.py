@@ -2,7 +2,7 @@
 
 It only discards. A task stops at a subset that might win, at a node whose margin is too wide, or
 when its block has spent its budget, and is overwritten by what it leaves open. Blocks share nothing
-but the counter from which they draw tasks, and never wait for each other.
+but two counters, one of which deals the tasks, and never wait for each other.
 
 Two rules keep the threads of a block in step. Every branch that has a barrier under it depends only
 on values that all of them compute alike. And between two barriers, no thread reads what another
@@ -20,6 +20,7 @@ from toolkit.kernels.cuda.layout import (
     CENTRE,
     CHECKPOINTS,
     CLOSED,
+    DRAWS,
     DRIFT,
     EXCESSES,
     IMPRECISE,
@@ -38,6 +39,7 @@ from toolkit.kernels.cuda.layout import (
     RUNG,
     SCALES,
     SLOTS,
+    SPENT_BLOCKS,
     STATUS,
     SURVIVOR,
     TOLERANCE,
@@ -306,7 +308,7 @@ def _search(
     numbers: np.ndarray,
     rules: Inequalities,
     task: np.ndarray,
-    drawn: np.ndarray,
+    counters: np.ndarray,
     launch: Launch,
     to_add: int,
     spent: int,
@@ -319,7 +321,7 @@ def _search(
         code = int(task[unsigned(PATH + depth)]) if replaying else -1
         lane, bound = prices.best_threshold(shared.excesses, level * EXCESSES)
         if cuda.threadIdx.x == 0 and nodes & (GLANCE - 1) == GLANCE - 1:
-            shared.messages[DRAWN] = cuda.atomic.add(drawn, 0, 0)
+            shared.messages[DRAWN] = cuda.atomic.add(counters, DRAWS, 0)
         if len(rules.limits) > 0:
             _constrain(shared, rules, free, adds)
         _poll(shared, level, free, adds, bound, code >> 2)
@@ -384,7 +386,7 @@ def _search(
 @kernel
 def search(
     tasks: np.ndarray,
-    drawn: np.ndarray,
+    counters: np.ndarray,
     excesses: np.ndarray,
     resolvents: np.ndarray,
     numbers: np.ndarray,
@@ -405,7 +407,7 @@ def search(
     budget: int,
     fewest_nodes: int,
 ) -> None:
-    """Work on the first `count` tasks, in order. `drawn` counts from 0 those that were taken.
+    """Work on the first `count` tasks, in order. The `counters` start from 0.
 
     The next three arrays have a row for each rung, then come the `Inequalities`, and then the
     arrays of an `Elimination` with a row for each block. Blocks without a row do nothing. The
@@ -445,16 +447,19 @@ def search(
     spent, launch = 0, Launch(budget, fewest_nodes, count + len(columns) // 4 + 1)
     while 4 * spent < 3 * budget:  # a later start would hardly get beyond the replay
         if cuda.threadIdx.x == 0:
-            shared.messages[DRAWN] = cuda.atomic.add(drawn, 0, 1)
+            shared.messages[DRAWN] = cuda.atomic.add(counters, DRAWS, 1)
         _barrier()
         index = shared.messages[DRAWN]
         if index >= count:
-            break
+            return
         task = tasks[index]
         rung = task[RUNG]
-        _begin(work, shared, resolvents[rung], numbers[rung], excesses[rung])
+        resolvent = resolvents[rung]
+        _begin(work, shared, resolvent, numbers[rung], excesses[rung])
         spent += NODE_COST
         spent = _search(
-            work, shared, resolvents[rung], numbers[rung], rules, task, drawn, launch, adds, spent
+            work, shared, resolvent, numbers[rung], rules, task, counters, launch, adds, spent
         )
         _barrier()  # a slow thread may still be reading DRAWN
+    if cuda.threadIdx.x == 0:
+        cuda.atomic.add(counters, SPENT_BLOCKS, 1)

@@ -159,7 +159,7 @@ def test_a_card_with_room_for_one_block_loses_nothing(cards, monkeypatch, short_
 
     def counted(card, tasks, *more):
         blocks.add((card.blocks, len(tasks) > len(card.staged)))
-        launch(card, tasks, *more)
+        return launch(card, tasks, *more)
 
     monkeypatch.setattr(cards.Card, "launch", counted)
     assert answer(on_card(**LONG, resume=pass_on)) == expected
@@ -171,6 +171,34 @@ def test_a_full_card_is_reported(cards, monkeypatch):
     data = brute.table(0, 9)
     with pytest.warns(UserWarning, match="took no part.*too little of its memory.*MiB more"):
         assert answer(on_card(data, 4)) == answer(best_subsets(data, 4))
+
+
+@pytest.mark.parametrize("step", ["device_array", "launch"])
+def test_the_cores_take_over_after_a_failed_allocation(cards, monkeypatch, step):
+    def fail(*_):
+        raise RuntimeError("[2] Call to cuMemAlloc results in CUDA_ERROR_OUT_OF_MEMORY")
+
+    monkeypatch.setattr(cards.Card if step == "launch" else cards.cuda, step, fail)
+    cards.compile_kernel()
+    data = brute.table(0, 9)
+    with pytest.warns(UserWarning, match="took no part.*an allocation failed"):
+        assert answer(on_card(data, 4)) == answer(best_subsets(data, 4))
+
+
+def test_the_budget_grows_only_when_it_was_spent(cards, monkeypatch):
+    monkeypatch.setattr(slices, "LAUNCH", 1e3)  # so that every launch seems too short
+    launch, budgets = cards.Card.launch, []
+
+    def noted(card, tasks, excesses, budget, fewest_nodes):
+        budgets.append(budget)
+        return launch(card, tasks, excesses, budget, fewest_nodes)
+
+    monkeypatch.setattr(cards.Card, "launch", noted)
+    on_card(brute.table(0, 6), 2, top=15)  # each launch ends at once, at a survivor
+    assert len(budgets) > 3
+    assert set(budgets) == {slices.FIRST_BUDGET}
+    on_card(**LONG)
+    assert max(budgets) > slices.FIRST_BUDGET
 
 
 @pytest.mark.parametrize(

@@ -74,6 +74,16 @@ def run(work: CardSlice) -> CardOutcome:
     )
 
 
+def next_budget(budget: int, seconds: float, spent: bool) -> int:
+    """The budget that would make a launch last `LAUNCH`, but at most twice the last one.
+
+    A launch that ended for lack of nodes does not show how long its budget lasts, so it can only
+    lower it.
+    """
+    growth = min(LAUNCH / max(seconds, 1e-6), 2 if spent else 1)
+    return int(min(max(budget * growth, 2 * NODE_COST), LARGEST_BUDGET))
+
+
 @dataclass
 class _Search:
     job: Slice
@@ -97,9 +107,8 @@ class _Search:
             tasks[:, STATUS] = WAITING
             tasks[:, NODES] = tasks[:, DRIFT] = 0
             before = perf_counter()
-            card.launch(tasks, ladder.excesses(self.limit()), budget, FEWEST_NODES)
-            faster = min(LAUNCH / max(perf_counter() - before, 1e-6), 2)
-            budget = int(min(max(budget * faster, 2 * NODE_COST), LARGEST_BUDGET))
+            spent = card.launch(tasks, ladder.excesses(self.limit()), budget, FEWEST_NODES)
+            budget = next_budget(budget, perf_counter() - before, spent)
             self._take_back(tasks)
             if self.in_vain > PATIENCE and self.nodes < WORTHWHILE * self.in_vain:
                 raise Declined("too many subsets tie, or come within its margins of the best")

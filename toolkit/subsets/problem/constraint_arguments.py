@@ -8,6 +8,7 @@ from toolkit import inputs
 from toolkit.inputs.arguments import is_whole
 from toolkit.inputs.messages import listing, shown, suggestion
 from toolkit.subsets.problem import criteria
+from toolkit.subsets.problem.conflicts import conflict
 from toolkit.subsets.problem.constraints import Constraints, Quota, Term
 from toolkit.subsets.problem.sample import Sample
 
@@ -65,8 +66,8 @@ def read_constraints(
         costs is not None,
     )
     every = range(1, len(names.found) + 1)
-    if constraints.active and constraints.example(every) is None:
-        raise ValueError(constraints.conflict(every))
+    if constraints.active and constraints.answer(every).impossible:
+        raise ValueError(conflict(constraints, every))
     return constraints
 
 

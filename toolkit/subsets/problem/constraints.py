@@ -8,19 +8,22 @@ rules for compiled code.
 """
 
 import math
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from toolkit.inputs.messages import joined, listing
 from toolkit.kernels.constraints import IN, OPEN, OUT, Rules
+from toolkit.subsets.problem.feasibility import PATIENT_WORK, Answer, Effort, Sizes, solve
 from toolkit.subsets.problem.overlaps import Dependency, Overlaps
 
 BUDGET_SLACK = 1e-12
 """A cost may pass the budget by this share, so that prices of 0.1 and 0.2 fit a budget of 0.3."""
+
+TICK_BITS = 52
+MANY_SIZES = 30
 
 
 class Term(NamedTuple):
@@ -200,48 +203,61 @@ class Constraints:
         holding: Iterable[int] = (),
         avoiding: Iterable[int] = (),
         prices: np.ndarray | None = None,
+        time_is_up: Callable[[], bool] | None = None,
     ) -> tuple[int, ...] | None:
-        """The members of an allowed subset of that size, or None if there is none. This is exact.
+        """The members of an allowed subset of that size, or None if none is found.
 
         It has the terms `holding`, and none of `avoiding`. With `prices`, one for each term, it is
-        the subset of least total price. It may take an integer program, and so some milliseconds.
+        the cheapest that is found. The search takes a tenth of a second at most, which settles all
+        but hard cases. Given `time_is_up` it goes on for some seconds, or until that says so.
         """
         sizes = size if isinstance(size, range) else range(size, size + 1)
+        included = self.included + tuple(holding)
+        excluded = self.excluded + tuple(avoiding)
         stricter = self
-        if (holding := tuple(holding)) + (avoiding := tuple(avoiding)):
-            stricter = replace(
-                self, included=self.included + holding, excluded=self.excluded + avoiding
-            )
-        return stricter._example(sizes, prices)
+        if (included, excluded) != (self.included, self.excluded):
+            stricter = replace(self, included=included, excluded=excluded)
+        effort = None if time_is_up is None else Effort(PATIENT_WORK, PATIENT_WORK, time_is_up)
+        terms = stricter.answer(sizes, effort, prices).terms
+        return None if terms is None else self.members_of(terms)
+
+    def answer(
+        self, sizes: range, effort: Effort | None = None, prices: np.ndarray | None = None
+    ) -> Answer:
+        """An allowed set of terms that has one of those sizes, or whether there can be none."""
+        if not set(self.forced_terms).isdisjoint(self.excluded):
+            return Answer(None, settled=True)
+        if prices is None:
+            return self._sizes.answer(sizes, effort)
+        cheapest = solve(self._rules, sizes, effort or Effort(), prices)
+        if cheapest.settled or cheapest.terms:
+            return cheapest
+        return Answer(self._sizes.answer(sizes).terms, settled=False)
 
     def feasible(self, sizes: Iterable[int]) -> list[int]:
-        """Those of the sizes that some allowed subset has."""
-        return [size for size in sizes if self.example(size) is not None]
+        """Those of the sizes that are not shown to have no allowed subset."""
+        sizes = list(sizes)
+        if len(sizes) > MANY_SIZES:  # one answer then serves all that are too large
+            largest = self.extreme_size(largest=True)
+            sizes = [size for size in sizes if size <= largest]
+        return [size for size in sizes if not self.answer(range(size, size + 1)).impossible]
+
+    def is_undecided(self, size: int) -> bool:
+        """Whether that size has neither an example, nor a proof that there is none."""
+        return not self.answer(range(size, size + 1)).settled
 
     def extreme_size(self, largest: bool) -> int:
-        """The size of the largest allowed subset, or of the smallest but the empty one; or 0."""
-        sizes = range(1, len(self.forced_terms + self.free_terms) + 1)
-        if not (self.requires or self.quotas):
-            return next((k for k in sizes[:: -1 if largest else 1] if self.example(k)), 0)
-        prices = np.full(len(self.terms), -1.0 if largest else 1.0)
-        return self.size(self.example(sizes, prices=prices) or ())
+        """The size of the largest allowed subset, or of the smallest but the empty one; or 0.
+
+        Where that is not decided, it errs on the high side.
+        """
+        every = range(1, len(self.terms) + 1)
+        return 0 if self.answer(every).impossible else self._sizes.extreme(largest)
 
     def conflict(self, sizes: Sequence[int]) -> str:
-        """Why none of those sizes is feasible, in a sentence or two with the way out."""
-        every = range(1, len(self.terms) + 1)
-        smallest, largest = self.extreme_size(largest=False), self.extreme_size(largest=True)
-        if not smallest:
-            causes = self._irreducible([every])
-            return f"No subset meets the constraints. In conflict: {causes}. Loosen one of them."
-        spans = [range(k, k + 1) for k in sizes]
-        if sizes[0] > largest or sizes[-1] < smallest:
-            spans = [range(sizes[0], sizes[-1] + 1)]
-        causes = self._irreducible(spans) or f"there are only {len(self.terms)} terms"
-        return (
-            f"No subset of size {listing(sizes)} meets the constraints. In conflict with the size: "
-            f"{causes}. The smallest allowed subset has size {smallest}, and the largest "
-            f"{largest}. Ask for such a size, or loosen a constraint."
-        )
+        from toolkit.subsets.problem.conflicts import conflict
+
+        return conflict(self, sizes)
 
     def rules(self) -> Rules:
         """The arrays for kernels. They hold scratch space, so each call makes a copy."""
@@ -285,16 +301,14 @@ class Constraints:
         given[list(self.free_terms)], given[list(self.forced_terms)] = OPEN, IN
         counts = np.zeros((len(quotas), count), np.int64)
         ends = np.zeros((len(quotas), 3), np.int64)
-        families: list[np.ndarray] = []
+        families = np.full((len(quotas), count), -1)
         for q, quota in enumerate(quotas):  # each joins the first family that it does not overlap
             np.add.at(counts[q], list(quota.counted), 1)
-            disjoint = (i for i, row in enumerate(families) if (row[counts[q] > 0] < 0).all())
-            if (family := next(disjoint, len(families))) == len(families):
-                families.append(np.full(count, -1))
-            families[family][counts[q] > 0] = q
+            family = (families[: q + 1, list(quota.counted)] < 0).all(axis=1).argmax()
+            families[family, list(quota.counted)] = q
             ends[q] = quota.at_least, quota.at_most, family
         widths = np.array([len(term.variables) for term in self.terms], np.int64)
-        costs = np.array([term.cost for term in self.terms], float)
+        costs, budget = in_ticks(np.array([term.cost for term in self.terms], float), self.budget)
         return Rules(
             np.array([self.term_of[j] for j in range(len(self.term_of))], np.int64),
             widths,
@@ -302,9 +316,9 @@ class Constraints:
             np.array(self.requires, np.int64).reshape(-1, 2),
             counts,
             ends,
-            np.array(families, np.int64).reshape(-1, count),
+            families[: ends[:, 2].max(initial=-1) + 1].copy(),
             costs,
-            math.inf if self.budget is None else self.budget * (1 + BUDGET_SLACK),
+            budget,
             np.argsort(costs, kind="stable"),
             np.argsort(widths, kind="stable"),
             np.zeros(count, np.int64),
@@ -313,57 +327,27 @@ class Constraints:
             np.full(1, math.inf),
         )
 
-    def _example(self, sizes: range, prices: np.ndarray | None) -> tuple[int, ...] | None:
-        forced, free = self.forced_terms, self.free_terms
-        more = max(sizes.start - len(forced), 0)
-        if set(forced) & set(self.excluded) or more > len(free) or len(forced) >= sizes.stop:
-            return None
-        by_cost = self._rules.by_cost
-        cheapest = by_cost[self._rules.given[by_cost] == OPEN][:more].tolist()
-        guess = self.members_of([*forced, *cheapest])
-        if prices is None and self.allows(guess):
-            return guess
-        if prices is None and not (self.requires or self.quotas):  # the cheapest is too dear
-            return None
-        from toolkit.subsets.problem.feasibility import solutions  # SciPy's optimisers load slowly
+    @cached_property
+    def _sizes(self) -> Sizes:
+        return Sizes(self._rules)
 
-        found = map(self.members_of, solutions(self._rules, sizes, prices))
-        return next(filter(self.allows, found), None)
 
-    def _irreducible(self, spans: list[range]) -> str:
-        """Constraints that rule those sizes out together, though none of them can be spared.
+def in_ticks(costs: np.ndarray, budget: float | None) -> tuple[np.ndarray, float]:
+    """The prices, and the most that they may sum to, as whole numbers of one small unit.
 
-        Each is dropped in turn, and stays dropped if the rest still conflict (a deletion filter).
-        """
-
-        def named(terms: Iterable[int]) -> str:
-            return listing((self.terms[t].name for t in dict.fromkeys(terms)), 5)
-
-        def conflicting(rest: Constraints) -> bool:
-            return all(rest.example(span) is None for span in spans)
-
-        rest = self
-        if self.budget is not None and conflicting(fewer := replace(rest, budget=None)):
-            rest = fewer
-        for field in ("requires", "quotas", "included", "excluded"):
-            items = getattr(rest, field)
-            # All at once, and then one by one, unless that would take many integer programs.
-            for dropped in [items, *([item] for item in items if 1 < len(items) <= 30)]:
-                kept: Any = tuple(item for item in getattr(rest, field) if item not in dropped)
-                if kept != getattr(rest, field):
-                    fewer = replace(rest, **{field: kept})
-                    rest = fewer if conflicting(fewer) else rest
-        causes = [f"include has {named(rest.included)}"] * bool(rest.included)
-        causes += [f"exclude has {named(rest.excluded)}"] * bool(rest.excluded)
-        pairs = [f"{named([a])} requires {named([b])}" for a, b in rest.requires]
-        causes += [joined(pairs, 5)] * bool(pairs)
-        for quota in rest.quotas:
-            ends = [f"at least {quota.at_least}"] * (quota.at_least > 0)
-            ends += [f"at most {quota.at_most}"] * (quota.at_most < len(quota.counted))
-            among = named(quota.counted) or "columns that cannot be chosen"
-            causes.append(f"quotas[{self.quotas.index(quota)}] is {' and '.join(ends)} of {among}")
-        causes += [f"the budget is {rest.budget:g}"] if rest.budget is not None else []
-        return "; ".join(causes)
+    This is the one rule for the budget's edge. The unit is the power of two that leaves the limit
+    52 bits, and each price is rounded down. A float holds every sum up to twice the limit exactly,
+    so no order of summation, in Python or in a kernel, changes what is affordable.
+    """
+    if budget is None:
+        return costs, math.inf
+    if budget == 0:
+        return np.sign(costs), 0.0
+    limit = budget * (1 + BUDGET_SLACK)
+    shift = TICK_BITS - math.frexp(limit)[1]
+    most = math.floor(math.ldexp(limit, shift))
+    ticks = np.floor(np.ldexp(np.minimum(costs, 2 * limit), shift))
+    return np.minimum(ticks, most + 1.0), float(most)
 
 
 def copy_of(rules: Rules) -> Rules:

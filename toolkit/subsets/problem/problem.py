@@ -14,6 +14,7 @@ from toolkit.kernels.space import Space
 from toolkit.subsets.losses import factors
 from toolkit.subsets.losses.forms import FORMS
 from toolkit.subsets.problem import criteria
+from toolkit.subsets.problem.conflicts import conflict
 from toolkit.subsets.problem.constraints import Constraints
 from toolkit.subsets.problem.criteria import CRITERIA, Criterion, ValueInputs
 from toolkit.subsets.problem.sample import Sample, model_data
@@ -138,7 +139,7 @@ class Problem:
             return asked, []
         allowed = self.constraints.feasible(asked)
         if not allowed:
-            raise ValueError(self.constraints.conflict(asked))
+            raise ValueError(conflict(self.constraints, asked))
         feasible = [size for size in allowed if size <= self.rank and self.widths(size)]
         if not feasible:
             raise ValueError(

@@ -15,7 +15,7 @@ from toolkit.inputs.messages import shown
 from toolkit.subsets.clock import Clock
 from toolkit.subsets.exact import run
 from toolkit.subsets.problem import defaults
-from toolkit.subsets.problem.arguments import pose
+from toolkit.subsets.problem.arguments import pose, read_criterion
 from toolkit.subsets.problem.problem import Problem
 from toolkit.subsets.results import cautions, report
 from toolkit.subsets.results.model import warn_of_separation
@@ -32,7 +32,7 @@ def best_model(
     *,
     target: Any = None,
     formula: str | None = None,
-    criterion: str = "r2",
+    criterion: str = defaults.R2,
     by: str | float = "bic",
     sizes: int | Iterable[int] | None = None,
     include: Any = (),
@@ -46,6 +46,8 @@ def best_model(
     intercept: bool = defaults.TRUE,
     missing: str = "raise",
     family: str | None = None,
+    offset: Any = None,
+    trials: Any = None,
     time_limit: float | None = 60.0,
     workers: int | None = None,
     executor: Executor | None = None,
@@ -76,7 +78,9 @@ def best_model(
     """
     from toolkit.subsets.likelihood.penalised import least_penalised
 
-    start, criterion = perf_counter(), inputs.choice(criterion, "criterion", ("r2", "deviance"))
+    start = perf_counter()
+    criterion = read_criterion(criterion, formula, target, family, trials)
+    criterion = inputs.choice(criterion, "criterion", ("r2", "deviance"))
     by = inputs.choice(by, "by", ("bic", "aic")) if isinstance(by, str) else _read_penalty(by)
     seconds = math.inf if time_limit is None else inputs.number(time_limit, "time_limit", 0)
     threads, allowed = inputs.worker_count(workers), _read_sizes(sizes)
@@ -101,6 +105,8 @@ def best_model(
         intercept=intercept,
         missing=missing,
         family=family,
+        offset=offset,
+        trials=trials,
         widest=run.MAX_COLUMNS,
     )
     _check_sizes(problem, allowed)

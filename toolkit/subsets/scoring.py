@@ -30,6 +30,8 @@ def score_subset(
     intercept: bool = defaults.TRUE,
     missing: str = "raise",
     family: str | None = None,
+    offset: Any = None,
+    trials: Any = None,
     ridge: float = 0.0,
 ) -> float:
     """The value of one subset, given by names or positions. Other arguments as in `best_subsets`.
@@ -59,6 +61,8 @@ def score_subset(
         intercept=intercept,
         missing=missing,
         family=family,
+        offset=offset,
+        trials=trials,
         ridge=ridge,
     )
     sample = problem.sample

@@ -52,6 +52,8 @@ def best_subsets(
     intercept: bool = defaults.TRUE,
     missing: str = "raise",
     family: str | None = None,
+    offset: Any = None,
+    trials: Any = None,
     ridge: float = 0.0,
     method: str = "exact",
     time_limit: float | None = 60.0,
@@ -114,6 +116,11 @@ def best_subsets(
         correlation from the rows that have both columns.
     family : for "deviance", "binomial" (the default, for two classes) or "poisson" (for counts).
         It implies that criterion.
+    offset : for "deviance", what is added to the linear predictor, such as the logarithm of a
+        count's exposure: a column's name, or a number for each row. A formula may have
+        `offset(log(years))` instead.
+    trials : for the binomial family, a column's name or a number for each row. The target then
+        counts the successes out of these.
     ridge : for "r2" and "deviance", the price of the squared slopes, on columns that are centred
         and scaled to length 1. "r2" is then 1 - min(‖y - Xb‖² + ridge ‖b‖²) / ‖y‖², and the fits
         are shrunken. "deviance" adds ridge v ‖b‖², where v is a row's variance under the empty
@@ -174,6 +181,8 @@ def best_subsets(
         intercept=intercept,
         missing=missing,
         family=family,
+        offset=offset,
+        trials=trials,
         ridge=ridge,
         widest=run.MAX_COLUMNS if method in EXACT else None,
     )

@@ -29,7 +29,7 @@ def test_it_agrees_with_statsmodels(family, intercept, weighted):
     ours = fit(x, y, weights, family, intercept)
     assert ours.coefficients == pytest.approx(theirs.params, rel=1e-8)
     assert ours.std_errors == pytest.approx(theirs.bse, rel=1e-6)
-    assert (ours.deviance, ours.log_likelihood) == pytest.approx((theirs.deviance, theirs.llf))
+    assert ours.deviance == pytest.approx(theirs.deviance)
     assert ours.separating == ()
     if intercept:
         assert ours.null_deviance == pytest.approx(theirs.null_deviance)

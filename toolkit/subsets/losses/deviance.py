@@ -9,6 +9,9 @@ from toolkit.kernels.exact.likelihood.data import ModelData
 from toolkit.kernels.exact.likelihood.newton import NewtonScratch
 from toolkit.kernels.runtime.arrays import aligned
 from toolkit.kernels.space import Space
+from toolkit.subsets.losses import fit
+
+WIDEST_FIT = 2_000  # columns of a bound's fit under a ridge, which forms their information matrix
 
 
 def data_of(space: Space) -> ModelData:
@@ -16,6 +19,12 @@ def data_of(space: Space) -> ModelData:
     assert space.data is not None
     parts = (np.require(a, requirements="W") if np.ndim(a) else a for a in space.data)
     return ModelData._make(parts)
+
+
+def restricted(data: ModelData, variables: Sequence[int]) -> ModelData:
+    """The data of those variables alone, in that order."""
+    picks = [*variables, len(data.columns) - 1]
+    return data._replace(columns=data.columns[picks], remoteness=data.remoteness[picks])
 
 
 def newton_scratch(data: ModelData, width: int) -> NewtonScratch:
@@ -39,10 +48,30 @@ def loss(space: Space, members: Sequence[int]) -> float:
     return min(float(fits.score(data, work, aligned(k, data.columns.shape[1]), k)), 1.0)
 
 
+def plain_loss(space: Space, members: Sequence[int]) -> float:
+    """`loss` in NumPy, which compiles nothing."""
+    data = space.data
+    assert data is not None
+    n = len(data.y)
+    picks = [len(data.columns) - 1] * data.intercept + sorted(members)
+    family = "poisson" if data.poisson else "binomial"
+    outcomes = fit.Outcomes(data.y, data.weights, family, bool(data.intercept), data.offset[:n])
+    remoteness = float(data.remoteness[picks].max(initial=1))
+    newton = fit.Newton(data.columns[picks, :n].T, outcomes, data.shrinkage, remoteness)
+    slopes, least, _ = newton.minimise(data.null_predictor)
+    if not (data.poisson or data.shrinkage):
+        margins = (2 * data.y - 1) * (newton.design @ slopes + outcomes.offset)
+        if (margins > 1e-6).all() and (data.y % 1 == 0).all():  # the classes are separated
+            return 0.0
+    return min(least / data.null_deviance, 1.0)
+
+
 def superset_bound(
     space: Space, included: list[int], free: list[int], counts: np.ndarray
 ) -> np.ndarray:
     """For any number of free variables, a loss that not even all of them together go below."""
+    if space.ridge and len(included + free) > WIDEST_FIT:
+        return np.zeros(len(counts))
     data, members = data_of(space), np.array(included + free, np.int64)
     work = newton_scratch(data, len(members))
     k = fits.pick(data, work, members, len(members))

@@ -8,7 +8,7 @@ import numpy as np
 from toolkit import inputs
 from toolkit.inputs import Table, limits, listing
 from toolkit.inputs.messages import shown
-from toolkit.subsets.problem import defaults, effects, observations, sample
+from toolkit.subsets.problem import defaults, effects, families, observations, sample
 from toolkit.subsets.problem.constraint_arguments import read_constraints
 from toolkit.subsets.problem.criteria import CRITERIA
 from toolkit.subsets.problem.formulas.terms import TermNames
@@ -42,6 +42,8 @@ def pose(
     missing: Any = "raise",
     family: Any = None,
     ridge: Any = 0.0,
+    offset: Any = None,
+    trials: Any = None,
     widest: int | None = None,
 ) -> Problem:
     """Check the arguments that the public functions share.
@@ -49,7 +51,7 @@ def pose(
     `data` may be `Observations` that were read already. An exact search gives as `widest` the most
     columns that it can choose from without a ridge.
     """
-    criterion = read_criterion(criterion, formula, target, family)
+    criterion = read_criterion(criterion, formula, target, family, trials)
     ridge = read_ridge(ridge, criterion)
     if ridge and widest is not None:
         widest = limits.MAX_COLUMNS
@@ -61,7 +63,7 @@ def pose(
     # What groups and requirements exclude is known only once they are read.
     early = widest if groups is None and requires is None else None
     if cov is not None:
-        _check_no_rows(formula, sample_weight, intercept, missing)
+        _check_no_rows(formula, sample_weight, intercept, missing, offset, trials)
         _check_supervision(criterion, target is not None, effect is not None, True)
         table = inputs.read_matrix(cov)
         _check_table_width(table, exclude, (), early)
@@ -69,11 +71,22 @@ def pose(
     else:
         if not isinstance(data, Observations):
             data = read_observations(
-                data, criterion, target, formula, sample_weight, intercept, missing
+                data,
+                criterion,
+                target,
+                formula,
+                sample_weight,
+                intercept,
+                missing,
+                offset=offset,
+                trials=trials,
+                widest=early,
+                exclude=exclude,
             )
         _check_supervision(criterion, data.target is not None, effect is not None, False)
         if data.design is None:
-            _check_table_width(data.table, exclude, data.target.taken if data.target else (), early)
+            taken = data.aside + (data.target.taken if data.target else ())
+            _check_table_width(data.table, exclude, taken, early)
         given = sample.from_data(data)
     given.ridge = ridge
     rows, rank = np.empty((0, 0)), 0
@@ -83,7 +96,8 @@ def pose(
         (given, rows), rank = effects.wald_model(given), 1
     elif given.target is not None:
         if criterion == "deviance":
-            given.family = effects.read_family(given, family)
+            given.family = families.read_family(data, family)
+            families.weigh_vectors(given)
         rows = effects.from_target(given, criterion)
         rank = len(rows)
     limiting = {"include": include, "exclude": exclude, "groups": groups, "requires": requires}
@@ -106,10 +120,12 @@ def variable_numbers(given: Sample, selection: Any, name: str) -> tuple[int, ...
     return tuple(sorted(numbers[j] for j in chosen))
 
 
-def read_criterion(criterion: Any, formula: Any, target: Any = None, family: Any = None) -> str:
+def read_criterion(
+    criterion: Any, formula: Any, target: Any = None, family: Any = None, trials: Any = None
+) -> str:
     """One that was left out follows from the other arguments."""
     if defaults.is_omitted(criterion):
-        if family is not None:
+        if family is not None or trials is not None:
             return "deviance"
         if formula is not None or target is not None:
             return "r2"
@@ -140,6 +156,11 @@ def read_observations(
     sample_weight: Any = None,
     intercept: Any = defaults.TRUE,
     missing: Any = "raise",
+    *,
+    offset: Any = None,
+    trials: Any = None,
+    widest: int | None = None,
+    exclude: Any = (),
 ) -> Observations:
     """Read the arguments that say which rows and columns there are."""
     missing = inputs.choice(missing, "missing", inputs.MISSING)
@@ -148,8 +169,25 @@ def read_observations(
         _check_supervision(criterion, True, False, False)
     by_likelihood = criterion == "deviance"
     found = observations.read(
-        data, target, formula, sample_weight, missing, intercept, by_likelihood
+        data,
+        target,
+        formula,
+        sample_weight,
+        missing,
+        intercept,
+        by_likelihood,
+        offset=offset,
+        trials=trials,
+        widest=widest,
+        exclude=exclude,
     )
+    if not by_likelihood and found.trials is not None:
+        raise ValueError(f"trials belongs to criterion='deviance', not {criterion!r}. Set that.")
+    if not by_likelihood and found.offset is not None:
+        raise ValueError(
+            f"An offset belongs to criterion='deviance', not {criterion!r}. Pass family='poisson' "
+            "or 'binomial'; for least squares, subtract the offset from the target."
+        )
     if found.rows.gaps and criterion in ("deviance", "wald"):
         raise ValueError(
             f"criterion={criterion!r} fits whole rows, and missing='pairwise' gives only "
@@ -193,13 +231,17 @@ def _check_supervision(criterion: str, target: bool, effect: bool, cov: bool) ->
         )
 
 
-def _check_no_rows(formula: Any, sample_weight: Any, intercept: Any, missing: Any) -> None:
+def _check_no_rows(
+    formula: Any, sample_weight: Any, intercept: Any, missing: Any, offset: Any, trials: Any
+) -> None:
     """Refuse what acts on the rows of data, since a matrix has none."""
     missing = inputs.choice(missing, "missing", inputs.MISSING)
     centred = defaults.is_omitted(intercept) or inputs.flag(intercept, "intercept")
     given = {
         "formula=": formula is not None,
         "sample_weight=": sample_weight is not None,
+        "offset=": offset is not None,
+        "trials=": trials is not None,
         "intercept=False": not centred,
         f"missing={missing!r}": missing != "raise",
     }

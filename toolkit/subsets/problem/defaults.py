@@ -21,6 +21,9 @@ TRUE: Any = _OmittedFlag(1)
 RM: Any = _OmittedName("rm")
 """`criterion`, unless a target, a formula or a family is given."""
 
+R2: Any = _OmittedName("r2")
+"""`criterion` of one regression, unless a family or trials are given."""
+
 
 def is_omitted(value: object) -> bool:
     return isinstance(value, _OmittedFlag | _OmittedName)

@@ -30,37 +30,6 @@ def from_target(sample: Sample, criterion: str) -> np.ndarray:
     return turn[:, : max(np.count_nonzero(reach > 1e-12), 1)].T @ basis
 
 
-def read_family(sample: Sample, family: Any) -> str:
-    """The family of `criterion="deviance"`, checked against the target."""
-    target = sample.target
-    assert target is not None
-    if family is not None:
-        family = inputs.choice(family, "family", ("binomial", "poisson"))
-    if len(target.columns) > 1:
-        raise ValueError(
-            "deviance needs one target, of two classes or of counts, but target has more columns "
-            "or classes. Use criterion='pillai' or 'wilks'."
-        )
-    levels = np.unique(target.values)
-    if family == "poisson":
-        if target.classes and not isinstance(target.columns[0], bool | np.bool_):
-            raise ValueError("family='poisson' needs counts, but target holds class labels.")
-        if levels[0] < 0:
-            raise ValueError(f"family='poisson' needs counts, but target holds {levels[0]:g}.")
-        if (broken := levels % 1 != 0).any():
-            inputs.warn(
-                f"family='poisson' is for counts, but target holds {levels[broken][0]:g}. The "
-                "standard errors, AIC and BIC then depend on its units."
-            )
-        return "poisson"
-    if len(levels) != 2:
-        raise ValueError(
-            f"The binomial family needs a target of two classes, but this has {len(levels):,} "
-            "values. For counts pass family='poisson', and for measurements criterion='r2'."
-        )
-    return "binomial"
-
-
 def from_effect(sample: Sample, effect: Any, rank: Any, criterion: str) -> tuple[np.ndarray, int]:
     """The rows Y for a given H, and its rank. Those of `wald` are as long as they come."""
     roots, rank = _effect_roots(sample, effect, rank)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 CONSTANT, LABELS, OMITTED = -1, -2, -3
-"""In `Moments.slots`, a column with no vector: it does not vary, it holds class labels, or its
-vector was left out of a file."""
+"""In `Moments.slots`, a column with no vector: it does not vary, it holds class labels (or an
+offset, or trials), or its vector was left out of a file."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class Moments:
         vector now takes only as many numbers as there are such columns and targets.
         """
         spanning = self._slots_with_targets(columns)
-        if len(spanning) >= self.vectors.shape[1]:
+        if not 0 < len(spanning) < self.vectors.shape[1]:
             return replace(self, vectors=np.ascontiguousarray(self.vectors))
         return replace(self, vectors=self.vectors @ np.linalg.qr(self.vectors[spanning].T)[0])
 

@@ -14,10 +14,13 @@ from toolkit.kernels.exact.likelihood.data import ModelData
 from toolkit.kernels.runtime.arrays import aligned, row_length
 from toolkit.kernels.runtime.simd import LANES
 from toolkit.subsets.losses import factors, fit
+from toolkit.subsets.losses.columns import robust_columns, standard_columns
 from toolkit.subsets.problem.formulas.design import Design
 from toolkit.subsets.problem.moments import CONSTANT, LABELS, Moments
 from toolkit.subsets.problem.observations import Observations
+from toolkit.subsets.problem.offsets import OffsetSource
 
+EXACT_NULL = 1e-26  # of the total count: a null deviance below this is rounding
 BLOCK = 2**20  # numbers of a large table that are worked on at once, so that no copy is whole
 
 
@@ -43,6 +46,10 @@ class Sample:
     responses: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))  # rows of length 1
     family: str | None = None  # of criterion="deviance"
     design: Design | None = None  # of a formula
+    offset: np.ndarray | None = None
+    offset_source: OffsetSource | None = None
+    trials: np.ndarray | None = None
+    aside: tuple[int, ...] = ()  # the columns of the table that hold those two
 
     @cached_property
     def names(self) -> tuple[Hashable, ...]:
@@ -60,10 +67,17 @@ class Sample:
 
     @cached_property
     def y(self) -> np.ndarray:
-        """The first target. For the binomial family it is 1 for the larger value, or else 0."""
+        """The first target. For the binomial family it is the share of successes."""
         assert self.target is not None
-        y = self.target.values[:, 0]
-        return (y == y.max()).astype(float) if self.family == "binomial" else y.copy()
+        return outcome_of(self.target, self.family, self.trials)
+
+    @cached_property
+    def outcomes(self) -> fit.Outcomes:
+        """What a logistic or Poisson regression fits."""
+        assert self.family is not None
+        weights = self.weights * (1.0 if self.trials is None else self.trials)
+        offset = 0.0 if self.offset is None else self.offset
+        return fit.Outcomes(self.y, weights, self.family, self.intercept, offset)
 
     def fingerprint(self) -> str:
         """A digest of the numbers as given, so the same on every machine."""
@@ -91,6 +105,10 @@ def from_data(given: Observations) -> Sample:
     wide = table.values.size > BLOCK and len(table.values) <= width and not rows.gaps
     if rows.weighted:
         sources.append(rows.weights)
+    if given.offset is not None:
+        sources.append(given.offset)
+    if given.trials is not None:
+        sources.append(given.trials[:, None])  # the shape tells them from an offset
     if rows.gaps:  # NaN has many bit patterns, which would change the fingerprint
         sources = [np.where(np.isnan(source), np.inf, source) for source in sources]
         if (empty := np.isnan(np.hstack(parts)).all(axis=0)).any():
@@ -103,10 +121,10 @@ def from_data(given: Observations) -> Sample:
         values = np.hstack(parts) if len(parts) > 1 else table.values
         scaled = inputs.standardise(values, rows, given.intercept)
     constant, lengths, count = scaled.deviations == 0, scaled.lengths, rows.count
-    kept = _variables(table, constant[:width], () if target is None else target.taken)
+    kept = _variables(table, constant[:width], given.aside + (target.taken if target else ()))
     used = kept
     if target is not None:
-        if constant[width:].all():
+        if constant[width:].all() and given.offset is None and given.trials is None:
             raise ValueError("target is constant, so there is nothing to explain.")
         used = np.concatenate([kept, width + np.flatnonzero(~constant[width:])])
     if rows.gaps:
@@ -123,6 +141,7 @@ def from_data(given: Observations) -> Sample:
     slots = _slots(len(names), used)
     if target is not None and target.taken:
         slots[list(target.taken)] = LABELS if target.classes else slots[width:]
+    slots[list(given.aside)] = LABELS
     return Sample(
         table,
         kept,
@@ -138,6 +157,10 @@ def from_data(given: Observations) -> Sample:
         target=target,
         responses=vectors[len(kept) :],
         design=given.design,
+        offset=given.offset,
+        offset_source=given.offset_source,
+        trials=given.trials,
+        aside=given.aside,
     )
 
 
@@ -183,17 +206,41 @@ def from_cov(table: Table) -> Sample:
 
 
 def model_data(sample: Sample) -> ModelData:
-    assert sample.family is not None
-    y, weights, intercept = sample.y.astype(float), sample.weights.astype(float), sample.intercept
-    n, start = len(y), fit.null_predictor(y, weights, sample.family, intercept)
-    columns = aligned(len(sample.kept) + 1, row_length(n, LANES))
-    columns[:-1, :n], columns[-1, :n] = fit.standard_design(sample.x, weights, intercept)[0].T, 1
-    null = fit.deviance(np.full(n, start), y, weights, sample.family)
-    if not null > 0:
+    outcomes = sample.outcomes
+    y, weights, family, intercept, _ = outcomes
+    n = len(y)
+    p = len(sample.kept)
+    start = fit.null_intercept(outcomes)
+    offset = aligned(row_length(n, LANES))
+    offset[:n] = outcomes.offset
+    null = fit.deviance(start + offset[:n], y, weights, family)
+    if not null > EXACT_NULL * (weights @ y):
         raise ValueError("The model without columns fits target exactly: nothing is to explain.")
-    log_y, poisson = np.log(np.where(y > 0, y, 1)), sample.family == "poisson"
-    total = float(weights.sum())
-    return ModelData(columns, y, log_y, weights, total, poisson, int(intercept), start, null)
+    columns = aligned(p + 1, len(offset))
+    columns[-1, :n] = 1
+    remoteness = np.ones(p + 1)
+    for block in _blocks(p, n * p):
+        x = sample.table.values[:, sample.kept[block]]
+        if sample.ridge:
+            scaled = standard_columns(x, weights, intercept)
+        else:
+            scaled = robust_columns(x, y, weights, family, intercept)
+        columns[block, :n] = scaled.values.T
+        remoteness[block] = scaled.remoteness
+    return ModelData(
+        columns=columns,
+        y=y,
+        log_y=fit.link(y, family),
+        weights=weights,
+        total_weight=float(weights.sum()),
+        poisson=family == "poisson",
+        intercept=int(intercept),
+        null_predictor=start,
+        null_deviance=null,
+        offset=offset,
+        shrinkage=fit.shrinkage_of(sample.ridge, outcomes, start),
+        remoteness=remoteness,
+    )
 
 
 def _variables(table: Table, constant: np.ndarray, skipped: tuple[int, ...]) -> np.ndarray:
@@ -213,6 +260,14 @@ def _slots(count: int, used: np.ndarray) -> np.ndarray:
     slots = np.full(count, CONSTANT)
     slots[used] = np.arange(len(used))
     return slots
+
+
+def outcome_of(target: Table, family: str | None, trials: np.ndarray | None) -> np.ndarray:
+    """The first target as a likelihood takes it. Of two values, the larger is a success."""
+    y = target.values[:, 0].astype(float)
+    if trials is not None:
+        return np.asarray(y / trials)
+    return (y == y.max()).astype(float) if family == "binomial" else y
 
 
 def true_as_one(target: Table) -> Table:

@@ -13,6 +13,7 @@ from toolkit.saving import check_version, plain_name
 from toolkit.subsets.problem.constraints import Constraints, Quota, Term
 from toolkit.subsets.problem.criteria import CRITERIA
 from toolkit.subsets.problem.nodes import Node
+from toolkit.subsets.problem.overlaps import Dependency
 from toolkit.subsets.results.record import (
     EXACT,
     METHODS,
@@ -104,7 +105,8 @@ def _question_body(question: Question) -> dict[str, Any]:
     body["columns"] = [plain_name(name) for name in question.columns]
     if (constraints := question.constraints) is not None:
         names = [plain_name(term.name) for term in constraints.terms]
-        body["constraints"] = constraints.plain() | {"names": names}
+        dependencies = [[list(d.variables), list(d.weights)] for d in constraints.dependencies]
+        body["constraints"] = constraints.plain() | {"names": names, "dependencies": dependencies}
     return body
 
 
@@ -180,12 +182,23 @@ def _constraints(saved: dict[str, Any], p: int) -> Constraints:
         tuple(Quota(tuple(map(term, among)), end(a), end(b)) for among, a, b in saved["quotas"]),
         None if saved["budget"] is None else number(saved["budget"], "budget", 0),
         flag(saved["priced"], "priced"),
+        tuple(_dependency(*pair, p=p) for pair in saved.get("dependencies", [])),
     )
+
+
+def _dependency(variables: Any, weights: Any, p: int) -> Dependency:
+    found = _numbers(variables, "dependent variables", 0, p - 1, ordered=False)
+    if not len(found) == len(weights) > 1:
+        raise ValueError("a dependency needs a weight for each of two or more variables.")
+    return Dependency(found, tuple(number(weight, "weights", -2, 2) for weight in weights))
 
 
 def _variables(saved: Any, name: str, question: Question, ordered: bool) -> tuple[int, ...]:
     found = _numbers(saved, name, 0, len(question.variables) - 1, ordered)
-    if not set(question.include) <= set(found) <= question.allowed:
+    # An included term may lose a variable to a narrower term that it overlaps.
+    overlaps = question.constraints and question.constraints.overlaps
+    needed = set(question.include).difference(overlaps.spares if overlaps else ())
+    if not needed <= set(found) <= question.allowed:
         raise ValueError(f"its {name} do not respect its include and exclude.")
     return found
 
@@ -217,7 +230,11 @@ def _place(saved: dict[str, Any], question: Question) -> Place:
     measures = [real(fit[field.name], field.name) for field in fields(Regression)[1:6]]
     intercept, adjusted_r2, cp, aic, bic = measures
     separating = _numbers(fit.get("separating", []), "variables", 0, len(question.variables) - 1)
-    regression = Regression(slopes, intercept, adjusted_r2, cp, aic, bic, errors, separating)
+    if (root := fit.get("root")) is not None:
+        root = tuple(tuple(real(entry, "root") for entry in row) for row in root)
+        if len(root) != len(slopes) + question.intercept or len(set(map(len, root))) > 1:
+            raise ValueError("a subset needs a row of its covariances' root for each coefficient.")
+    regression = Regression(slopes, intercept, adjusted_r2, cp, aic, bic, errors, separating, root)
     return Place(members, loss, value, regression)
 
 

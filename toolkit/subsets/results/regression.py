@@ -28,6 +28,7 @@ class Regression:
     bic: float
     std_errors: tuple[float, ...] | None = None  # the intercept's first, if there is one
     separating: tuple[int, ...] = ()  # variables along which the likelihood has no maximum
+    root: tuple[tuple[float, ...], ...] | None = None  # times its transpose, their covariances
 
 
 class Measures(NamedTuple):

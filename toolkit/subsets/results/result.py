@@ -43,7 +43,13 @@ class SubsetSearch:
         self._standings = {size: one for size, one in by_size.items() if one.places}
         self.sizes = tuple(self._standings)
         # A size with no subset yet may still get one, if an exact search has not finished it.
-        settled = (size for size, one in by_size.items() if one.proven or self.method not in EXACT)
+        # A heuristic that found none has settled it only if the constraints are not in doubt.
+        in_doubt = question.constraints.is_undecided if question.constraints else lambda _: False
+        settled = (
+            size
+            for size, one in by_size.items()
+            if one.proven or not (self.method in EXACT or in_doubt(size))
+        )
         self.infeasible = tuple(sorted({*question.infeasible, *settled}.difference(self.sizes)))
         self.nodes, self.operations, self.seconds = record.nodes, record.operations, record.seconds
         self.proven = all(standing.proven for standing in record.standings)

@@ -11,7 +11,7 @@ from toolkit.inputs.arguments import is_whole
 from toolkit.inputs.folds import read_folds
 from toolkit.subsets import SubsetSearch
 from toolkit.subsets.problem.observations import Observations
-from toolkit.subsets.problem.sample import true_as_one
+from toolkit.subsets.problem.sample import outcome_of, true_as_one
 from toolkit.subsets.results.model import Model
 from toolkit.subsets.validation.measures import MEASURES, STAND_INS
 from toolkit.subsets.validation.parts import part_of
@@ -183,13 +183,16 @@ def _deviances(given: Observations, model: Model, rows: np.ndarray) -> np.ndarra
     assert given.target is not None
     assert model.training is not None
     assert model.training.likelihood is not None
-    likelihood, y = model.training.likelihood, true_as_one(given.target).values[:, 0]
-    y = (y == y.max()).astype(float) if likelihood.family == "binomial" else y
+    likelihood = model.training.likelihood
+    family = likelihood.outcomes.family
+    y = outcome_of(true_as_one(given.target), family, given.trials)[rows]
+    weights = (given.rows.weights * (1 if given.trials is None else given.trials))[rows]
+    offset = 0 if given.offset is None else given.offset[rows]
     found = []
     for members, columns in ((model.place.members, model.chosen), ((), [])):
         fit = likelihood.regression(members, 0)
-        predictor = fit.intercept + given.table.values[rows][:, columns] @ np.array(fit.slopes)
-        found.append(deviance(predictor, y[rows], given.rows.weights[rows], likelihood.family))
+        predictor = fit.intercept + given.table.values[:, columns][rows] @ np.array(fit.slopes)
+        found.append(deviance(predictor + offset, y, weights, family))
     return np.array(found)
 
 

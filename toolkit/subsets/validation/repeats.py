@@ -17,7 +17,7 @@ from toolkit.subsets.problem.arguments import (
 )
 from toolkit.subsets.problem.observations import Observations
 
-_OF_THE_ROWS = ["target", "formula", "sample_weight", "intercept", "missing"]
+_OF_THE_ROWS = ["target", "formula", "sample_weight", "intercept", "missing", "offset", "trials"]
 _OF_THE_SEARCH = ["scale", "criterion", "components", "family", "include", "exclude", "groups"]
 _OF_THE_SEARCH += ["requires", "quotas", "costs", "budget", "method", "time_limit", "workers"]
 _OF_THE_SEARCH += ["executor", "device", "ridge"]
@@ -74,7 +74,7 @@ def read_search(data: Any, sizes: Any, seed: Any, options: dict[str, Any]) -> Re
             f"with any of {', '.join(known)}."
         )
     check_second_argument(data, sizes)
-    implying = map(options.get, ("formula", "target", "family"))
+    implying = map(options.get, ("formula", "target", "family", "trials"))
     criterion = read_criterion(options.get("criterion", defaults.RM), *implying)
     of_rows = {name: value for name, value in options.items() if name in _OF_THE_ROWS}
     rest = {name: _reusable(value) for name, value in options.items() if name in _OF_THE_SEARCH}

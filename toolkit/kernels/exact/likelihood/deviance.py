@@ -57,6 +57,12 @@ def _bound_from(
 
 
 @routine
+def _is_independent(space: Space, data: ModelData, work: DevianceScratch, width: int) -> bool:
+    """Whether `qr.subset[:width]` is. Under a ridge any columns are."""
+    return data.shrinkage > 0.0 or span_subset(space, work.qr, width, 0)
+
+
+@routine
 def _step_time(data: ModelData, k: int) -> float:
     return len(data.y) * (8.0 + k * (0.5 + k / 50.0)) + k**3 / 6.0 + 300.0
 
@@ -115,7 +121,7 @@ def search(
                 own, time = 0.0, 0.0
                 if bounded:
                     own, time = _bound_from(data, work, work.small[d], d, limits[d : d + 1], False)
-                if own <= limits[d] and span_subset(space, work.qr, d, 0):
+                if own <= limits[d] and _is_independent(space, data, work, d):
                     k = pick(data, newton, subset, d)
                     enter(incumbents, penalty, d, score(data, newton, work.basis, k), subset)
                     time += 12 * _step_time(data, k)
@@ -154,7 +160,7 @@ def search(
             _predict_without(work, u, work.large[d])
         d += 1
         list_included(stack, d, subset)
-        if not span_subset(space, work.qr, d, 0):
+        if not _is_independent(space, data, work, d):
             stack[d, HIGH] = -1
         spent += d * d * (work.qr.rows.shape[1] + 100) / 8
     return nodes

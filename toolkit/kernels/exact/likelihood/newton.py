@@ -20,7 +20,13 @@ SINGULAR = 1e-14
 """A coefficient whose pivot is below this share of its diagonal takes no step."""
 
 LARGEST_COEFFICIENTS = 1e9
-"""The absolute sum of coefficients, on columns of mean square 1, up to which `dual` is a bound."""
+"""The absolute sum of coefficients, on columns of mean square 1, up to which `dual` is a bound.
+
+Each is divided by the remoteness of its column first.
+"""
+
+SUM_ROUNDING = 2.0**-51
+"""The error of a sum of products, as a share of the sum of their sizes."""
 
 PREDICTOR, RESIDUAL, CURVATURE, WEIGHTED, CHANGE = range(5)
 
@@ -38,28 +44,52 @@ class NewtonScratch(NamedTuple):
 
 
 @routine
+def _mixed_row(y: float, excess: float) -> tuple[float, float, float]:
+    """The residual, the variance and half the deviance of a share y between 0 and 1, whose log odds
+    the predictor exceeds by that much. This form keeps its digits for many trials."""
+    share = y if excess < 0.0 else 1.0 - y  # that of the outcome which is predicted too seldom
+    fall = np.expm1(-abs(excess))
+    divisor = 1.0 + share * fall
+    missed = -share * (1.0 - share) * fall / divisor
+    variance = share * (1.0 - share) * (1.0 + fall) / (divisor * divisor)
+    return (
+        missed if excess < 0.0 else -missed,
+        variance,
+        np.log1p(share * fall) + share * abs(excess),
+    )
+
+
+@routine
 def evaluate(
     data: ModelData, design: np.ndarray, work: NewtonScratch, k: int, reach: float
 ) -> tuple[float, int, bool]:
     """The deviance, the number of active rows, and whether every row is on its own side of 0.
 
+    The deviance has the price of the slopes in it, and under a ridge no fit counts as separated.
     A row is active unless its mean is within exp(-reach) of a y of 0 or, if binomial, of 1.
     """
     rows = work.rows
     for c in range(0, design.shape[1], LANES):
-        sums = spread(0.0)
+        sums = load(data.offset, c)
         for j in range(k):
             sums += peek(work.slopes, j) * load(design, work.picks[j], c)
         store(sums, rows, PREDICTOR, c)
-    deviance, count, separated = 0.0, 0, not data.poisson
+    deviance = 0.0
+    for j in range(data.intercept, k if data.shrinkage > 0.0 else 0):
+        deviance += data.shrinkage * work.slopes[j] ** 2
+    separated = not data.poisson and data.shrinkage == 0.0
+    count = 0
     for i in range(len(data.y)):
-        sign = -1.0 if data.y[i] == 0.0 else 0.0 if data.poisson else 1.0
+        sign = -1.0 if data.y[i] == 0.0 else 0.0 if data.poisson or data.y[i] < 1.0 else 1.0
         work.active[count] = i
         count += not sign * rows[PREDICTOR, i] > reach
     for a in range(count):
         i = work.active[a]
         y, predictor = peek(data.y, i), peek(rows, PREDICTOR, i)
-        if not data.poisson:
+        if not data.poisson and 0.0 < y < 1.0:
+            residual, variance, half = _mixed_row(y, predictor - peek(data.log_y, i))
+            separated = False
+        elif not data.poisson:
             margin = (2.0 * y - 1.0) * predictor
             odds = np.exp(-abs(margin))
             likelier = 1.0 / (1.0 + odds)
@@ -129,7 +159,11 @@ def find_step(
     _fill_information(work, k, _weigh(data, work, CURVATURE, count))
     padded, promised = _weigh(data, work, RESIDUAL, count), 0.0
     for j in range(k):  # column j of the factor, and of the forward substitution
-        pivot, score = peek(factor, j, j), _score_of(work, j, padded)
+        score = _score_of(work, j, padded)
+        if j >= data.intercept:
+            factor[j, j] += data.shrinkage
+            score -= data.shrinkage * work.slopes[j]
+        pivot = peek(factor, j, j)
         for s in range(j):
             pivot -= peek(factor, j, s) * peek(factor, j, s)
             score -= peek(factor, j, s) * peek(step, s)
@@ -165,14 +199,33 @@ def advance(
 
 
 @routine
+def _dual_term(data: ModelData, i: int, left: float) -> float:
+    """Half of what row i adds to D, at the mean m = y - `left`."""
+    y = data.y[i]
+    if data.poisson and y == 0.0:
+        return left * (np.log(-left) - 1.0) if left < 0.0 else 0.0
+    if not data.poisson and (y == 0.0 or y == 1.0):
+        miss = abs(left)
+        return -miss * np.log(miss) - (1.0 - miss) * np.log(1.0 - miss) if 0 < miss < 1 else 0.0
+    term = left * data.log_y[i]
+    if left < y:
+        term -= (y - left) * np.log1p(-left / y)
+    if data.poisson:
+        return term - left
+    failures = 1.0 - y
+    return term - (failures + left) * np.log1p(left / failures) if -left < failures else term
+
+
+@routine
 def dual(data: ModelData, work: NewtonScratch, k: int, count: int) -> float:
     """A deviance that no coefficients go below, from the step that was just found.
 
-    For any means m, the deviance at coefficients b is at least D(m) - 2 b'X'W(y - m), by Fenchel's
-    inequality. D is twice the entropy of m if binomial, and 2 sum w (h(m) - h(y)) if Poisson, with
-    h(m) = m - m log m. The means that a Newton step predicts make X'W(y - m) vanish. What rounding
-    or clipping leaves of it is measured, and charged at the largest coefficients. An inactive row
-    takes m = y, and adds nothing.
+    For any means m, the deviance at coefficients b is at least D(m) - 2 (Xb + offset)'W(y - m), by
+    Fenchel's inequality. D is 2 sum w (h(m) - h(y)), where h is the entropy if binomial, and
+    m - m log m if Poisson. The means that a Newton step predicts make g = X'W(y - m) vanish. What
+    rounding or clipping leaves of it is measured, and charged at the largest coefficients. Under a
+    ridge a slope can gain no more than g² / shrinkage, whatever its size. An inactive row takes
+    m = y, and adds nothing.
     """
     rows = work.rows
     for c in range(0, count, LANES):
@@ -180,27 +233,26 @@ def dual(data: ModelData, work: NewtonScratch, k: int, count: int) -> float:
         for j in range(k):
             sums += peek(work.step, j) * load(work.gathered, j, c)
         store(sums, rows, CHANGE, c)
-    value = squares = 0.0
+    value = misses = 0.0
     for a in range(count):
         i = work.active[a]
-        y, weight = data.y[i], data.weights[i]
-        left = min(rows[RESIDUAL, a] - rows[CURVATURE, a] * rows[CHANGE, a], y)  # y - m
+        left = min(rows[RESIDUAL, a] - rows[CURVATURE, a] * rows[CHANGE, a], data.y[i])  # y - m
         if not data.poisson:
-            left = max(left, y - 1.0)
-            miss = abs(left)
-            term = -miss * np.log(miss) - (1.0 - miss) * np.log(1.0 - miss) if 0 < miss < 1 else 0.0
-        elif y > 0.0:
-            term = left * (data.log_y[i] - 1.0) - (
-                (y - left) * np.log1p(-left / y) if left < y else 0
-            )
-        else:
-            term = left * (np.log(-left) - 1.0) if left < 0.0 else 0.0
+            left = max(left, data.y[i] - 1.0)
         rows[CHANGE, a] = left
-        value, squares = value + 2.0 * weight * term, squares + weight * left * left
-    padded, imbalance = _weigh(data, work, CHANGE, count), 0.0
+        value += 2.0 * data.weights[i] * (_dual_term(data, i, left) - left * data.offset[i])
+        misses += data.weights[i] * abs(left)
+    padded = _weigh(data, work, CHANGE, count)
+    imbalance = SUM_ROUNDING * misses  # this much also covers the rounding of the value
     for j in range(k):
-        imbalance = max(imbalance, abs(_score_of(work, j, padded)))
-    imbalance += 2.0**-52 * np.sqrt(data.total_weight * squares)  # the rounding of that measure
+        magnitude = 0.0
+        for a in range(count):
+            magnitude += abs(peek(rows, WEIGHTED, a) * peek(work.gathered, j, a))
+        gradient = abs(_score_of(work, j, padded)) + SUM_ROUNDING * magnitude
+        if data.shrinkage > 0.0 and j >= data.intercept:
+            value -= gradient * gradient / data.shrinkage
+        else:
+            imbalance = max(imbalance, gradient * data.remoteness[work.picks[j]])
     bound = value - 2.0 * LARGEST_COEFFICIENTS * imbalance
     return bound if bound > 0.0 else 0.0
 

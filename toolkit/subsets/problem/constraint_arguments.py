@@ -7,9 +7,9 @@ from typing import Any
 from toolkit import inputs
 from toolkit.inputs.arguments import is_whole
 from toolkit.inputs.messages import listing, shown, suggestion
-from toolkit.subsets.problem import criteria
 from toolkit.subsets.problem.conflicts import conflict
 from toolkit.subsets.problem.constraints import Constraints, Quota, Term
+from toolkit.subsets.problem.dependencies import with_basis
 from toolkit.subsets.problem.sample import Sample
 
 UNUSABLE = -1  # in place of the term of a column that is constant or the target
@@ -86,7 +86,7 @@ class _Names:
         of_group = {}
         for name, positions in self.positions.items():
             if variables := sorted(variable_at[j] for j in positions if j in variable_at):
-                found.append(_group(name, variables, sample))
+                found.append(with_basis(Term(name, tuple(variables)), sample))
                 of_group[name] = variables[0]
         self.found = sorted(found, key=lambda term: term.variables)
         term_of = Constraints(tuple(self.found)).term_of
@@ -154,20 +154,6 @@ class _Names:
                     f"Group {shown(label)} has the name of a column that is not in it. Rename it."
                 )
         return found
-
-
-def _group(name: Hashable, variables: list[int], sample: Sample) -> Term:
-    """A group is searched by a basis of its span, so all the dummies of a factor may be given.
-
-    A ridge makes any columns independent, and then none is redundant.
-    """
-    basis = variables
-    if not sample.ridge and criteria.independent_basis(sample.variables[variables]) is None:
-        basis = []
-        for j in variables:
-            if criteria.independent_basis(sample.variables[[*basis, j]]) is not None:
-                basis.append(j)
-    return Term(name, tuple(basis), redundant=tuple(j for j in variables if j not in basis))
 
 
 def _pairs(mapping: Any, argument: str, shape: str) -> list[tuple[Any, Any]]:

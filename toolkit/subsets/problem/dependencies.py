@@ -1,4 +1,6 @@
-"""Finding the linear relations by which terms overlap. `overlaps.py` says what follows from them.
+"""Finding the linear relations within a group, and those by which terms overlap.
+
+`overlaps.py` says what follows from the latter.
 
 An ordinary table has none, which one Cholesky factorisation shows. In a table with more columns
 than rows, any set of columns that fills the rows is dependent. That is no overlap, and such a set
@@ -12,7 +14,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from toolkit import inputs
-from toolkit.subsets.problem.constraints import Constraints
+from toolkit.subsets.losses.definitions import independent_basis
+from toolkit.subsets.problem.constraints import Constraints, Term
 from toolkit.subsets.problem.overlaps import NEGLIGIBLE, Dependency, leading_rows
 from toolkit.subsets.problem.sample import Sample
 
@@ -21,6 +24,20 @@ NEAR = 1 - 1e-9
 
 Relations = tuple[np.ndarray, np.ndarray]
 """Some variables, and rows of weights under which they sum to 0."""
+
+
+def with_basis(term: Term, sample: Sample) -> Term:
+    """A group is searched by a basis of its span, so all the dummies of a factor may be given.
+
+    A ridge makes any columns independent, and then none is redundant.
+    """
+    basis = every = sorted(term.variables + term.redundant)
+    if len(every) > 1 and not sample.ridge and independent_basis(sample.variables[every]) is None:
+        basis = []
+        for j in every:
+            if independent_basis(sample.variables[[*basis, j]]) is not None:
+                basis.append(j)
+    return term._replace(variables=tuple(basis), redundant=tuple(sorted({*every} - {*basis})))
 
 
 def dependencies_of(sample: Sample, constraints: Constraints) -> tuple[Dependency, ...]:

@@ -1,6 +1,6 @@
 """A checked question: a criterion, the variables, and which subsets of them are allowed."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -17,6 +17,7 @@ from toolkit.subsets.problem import criteria
 from toolkit.subsets.problem.conflicts import conflict
 from toolkit.subsets.problem.constraints import Constraints
 from toolkit.subsets.problem.criteria import CRITERIA, Criterion, ValueInputs
+from toolkit.subsets.problem.dependencies import with_basis
 from toolkit.subsets.problem.sample import Sample, model_data
 from toolkit.subsets.problem.targets import Sources
 
@@ -64,6 +65,17 @@ class Problem:
             if not self.definition.monotone:
                 raise ValueError(f"{cause}, so {self.criterion} has no value. Drop {columns}.")
             inputs.warn(f"{cause}: {columns} adds nothing to the others of its group.")
+
+    def with_ridge(self, ridge: float) -> "Problem":
+        """The same question with another ridge. Its terms keep their numbers."""
+        if ridge == self.sample.ridge:
+            return self
+        sample = replace(self.sample, ridge=ridge)
+        terms = tuple(with_basis(term, sample) for term in self.constraints.terms)
+        constraints = self.constraints
+        if terms != constraints.terms:
+            constraints = replace(constraints, terms=terms, dependencies=())
+        return replace(self, sample=sample, constraints=constraints, _spaces={}, _common_widths={})
 
     @property
     def definition(self) -> Criterion:

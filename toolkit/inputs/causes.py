@@ -39,6 +39,7 @@ _SPELLINGS = {
         "If that marks a gap, name it with na_values= when reading the file."
     ),
 }
+_MEND = "Most of it is numbers: mend that cell, or name it with na_values= if it is a gap."
 
 
 class CategoryError(ValueError):
@@ -67,20 +68,34 @@ def not_numbers(
     odd = [i for i, cell in enumerate(cells) if _is_odd(cell)]
     row = odd[0] if odd else next(i for i, cell in enumerate(cells) if not is_real(type(cell)))
     others = f" Also not numeric: {listing(refused[1:])}." if refused[1:] else ""
-    cause = _cause(refused[0], cells, odd, len(refused) == len(columns), len(columns))
-    return (CategoryError if "get_dummies" in cause else ValueError)(
-        f"Column {shown(refused[0])} of {name} is not numeric: row {row} holds "
-        f"{shown(cells[row])}. {cause}{others}"
+    found = (
+        f"Column {shown(refused[0])} of {name} is not numeric: row {row} holds {shown(cells[row])}."
     )
+    if cause := _cause(refused[0], cells, odd, len(refused) == len(columns), len(columns)):
+        return ValueError(f"{found} {cause}{others}")
+    if len(columns) == 1:
+        way_out = (
+            "Numbers are needed here, not labels: pandas.get_dummies codes classes as 0 and 1."
+        )
+    else:
+        way_out = (
+            "If it labels the rows, drop it or make it the index (index_col= when reading the "
+            "file); if it is a category, code it with pandas.get_dummies."
+        )
+    return CategoryError(f"{found} {way_out}{others}")
 
 
-def misspelling(levels: Sequence[Any]) -> str | None:
-    """If these texts are numbers but for their spelling or their gaps: one, and the way out."""
-    odd = [level.strip() for level in levels if isinstance(level, str) and _is_odd(level)]
-    causes = [next((c for s, c in _SPELLINGS.items() if re.fullmatch(s, t)), None) for t in odd]
-    if not odd or None in causes or not any(re.search(r"\d", str(level)) for level in levels):
+def misspelling(levels: Sequence[Any]) -> tuple[str, str] | None:
+    """If these distinct texts were meant as numbers: one that is not, and the way out.
+
+    They were if most of them are numbers, or if all the others are numbers or gaps misspelt.
+    """
+    odd = [level for level in levels if isinstance(level, str) and _is_odd(level)]
+    if not odd or not any(re.search(r"\d", str(level)) for level in levels):
         return None
-    return f"{shown(odd[0])}. {causes[0]}"
+    if 2 * len(odd) < len(levels) or all(map(_spelling_cause, odd)):
+        return odd[0], _spelling_cause(odd[0]) or _MEND
+    return None
 
 
 def separator_cause(text: object) -> str | None:
@@ -107,7 +122,15 @@ def _is_odd(cell: object) -> bool:
     return not (reads_as_number(cell) if isinstance(cell, str | bytes) else is_real(type(cell)))
 
 
-def _cause(label: Hashable, cells: list[Any], odd: list[int], every: bool, width: int) -> str:
+def _spelling_cause(text: str) -> str | None:
+    matches = (cause for form, cause in _SPELLINGS.items() if re.fullmatch(form, text.strip()))
+    return next(matches, None)
+
+
+def _cause(
+    label: Hashable, cells: list[Any], odd: list[int], every: bool, width: int
+) -> str | None:
+    """The slip and the way out, or None if the column simply holds categories."""
     if not odd:
         return (
             "These are digits stored as text. Drop the column if it is an identifier; otherwise "
@@ -115,22 +138,24 @@ def _cause(label: Hashable, cells: list[Any], odd: list[int], every: bool, width
         )
     cell = cells[odd[0]]
     if isinstance(cell, datetime.date | datetime.time | datetime.timedelta):
-        return "Dates and times are not measurements: drop the column, or make it the index."
+        return (
+            "Dates and times are not measurements: drop the column, or make it the index. In a "
+            "formula, C(column) makes it a factor."
+        )
     if not isinstance(cell, str):
         return "Each cell must be one real number."
     if odd == [0] and every and width > 1:
         return _layout_cause(label, cells, odd, every)
-    for spelling, cause in _SPELLINGS.items():
-        if re.fullmatch(spelling, cell.strip()):
-            return cause
+    if cause := _spelling_cause(cell):
+        return cause
     if width == 1 and (line := separator_cause(cell) or separator_cause(label)):
         return line
     if width == 1 and len(odd) == sum(cell is not np.nan for cell in cells):
-        return "Numbers are needed here, not labels: pandas.get_dummies codes classes as 0 and 1."
+        return None
     return _layout_cause(label, cells, odd, every)
 
 
-def _layout_cause(label: Hashable, cells: list[Any], odd: list[int], every: bool) -> str:
+def _layout_cause(label: Hashable, cells: list[Any], odd: list[int], every: bool) -> str | None:
     """Words in a column: where they stand tells what they are."""
     numbers = sum(cell is not np.nan for cell in cells) - len(odd)
     if numbers and odd[-1] < 10 and every:
@@ -146,10 +171,7 @@ def _layout_cause(label: Hashable, cells: list[Any], odd: list[int], every: bool
     if numbers > len(odd):
         if cells[odd[0]] == label:
             return "The header is repeated there: drop that row and use pandas.to_numeric."
-        return "Most of it is numbers: mend that cell, or name it with na_values= if it is a gap."
+        return _MEND
     if every and odd[0] < 10 and len(odd) > 1 and label not in (0, "Unnamed: 0"):
         return "If the file has title rows, skip them with skiprows=; if these are labels, drop it."
-    return (
-        "If it labels the rows, drop it or make it the index (index_col= when reading the file); "
-        "if it is a category, code it with pandas.get_dummies."
-    )
+    return None

@@ -29,6 +29,15 @@ def check_columns(count: int, name: str) -> None:
         )
 
 
+def check_design(count: int) -> None:
+    """Refuse a formula that would make at least `count` columns, if no job takes so many."""
+    if count > MAX_COLUMNS:
+        raise ValueError(
+            f"The formula makes {count:,} columns or more, and the limit is {MAX_COLUMNS:,}. Cross "
+            "fewer columns, or factors with fewer levels."
+        )
+
+
 def check_square(count: int, name: str, way_out: str = "Pass fewer columns.") -> None:
     """Refuse to form a `count` x `count` matrix that is past the limit. Call before allocating."""
     if count > MAX_SQUARE:

@@ -57,6 +57,28 @@ def independent_columns(columns: np.ndarray) -> np.ndarray:
     return np.sort(varying[order[:count]])
 
 
+def earliest_independent(unit: np.ndarray, tolerance: float, most: int) -> np.ndarray:
+    """A mask of up to `most` columns, each with more than `tolerance` left by those before it.
+
+    The columns have length 1 or 0. Gram-Schmidt is run twice over, which keeps the basis orthogonal
+    however collinear the data.
+    """
+    basis = np.empty((min(unit.shape), len(unit)))
+    keep = np.zeros(unit.shape[1], dtype=bool)
+    rank = 0
+    for j in range(len(keep)):
+        if rank == min(most, len(basis)):
+            break
+        column = unit[:, j].copy()
+        for _ in range(2):
+            column -= (basis[:rank] @ column) @ basis[:rank]
+        if column @ column > tolerance:
+            basis[rank] = column / np.linalg.norm(column)
+            keep[j] = True
+            rank += 1
+    return keep
+
+
 def _can_grow(triangle: np.ndarray, inverse: np.ndarray, order: np.ndarray) -> bool:
     """Whether a column outside the leading set can join it. If so, it becomes next in `order`.
 

@@ -11,7 +11,7 @@ from toolkit.inputs.gaps import complete_rows
 from toolkit.inputs.matrix import check_variances, deviations, read_matrix, read_symmetric
 from toolkit.inputs.messages import warn
 from toolkit.inputs.moments import standardise
-from toolkit.inputs.rank import DEPENDENT, independent_columns, matrix_factor
+from toolkit.inputs.rank import DEPENDENT, earliest_independent, independent_columns, matrix_factor
 from toolkit.inputs.reading import read_table
 from toolkit.inputs.rows import Rows
 from toolkit.inputs.table import Table
@@ -114,7 +114,8 @@ def _independent(data: Any, cov: Any, tolerance: float, missing: str) -> tuple[T
     rows = complete_rows(missing, data=table)
     values = table.values if rows is None else table.values[rows]
     centred = standardise(values, Rows.of(len(values))).unit
-    return table, _within_rank(centred, _keep_by_projection(centred, tolerance), tolerance)
+    keep = earliest_independent(centred, tolerance, len(centred) - 1)
+    return table, _within_rank(centred, keep, tolerance)
 
 
 def _within_rank(columns: np.ndarray, keep: np.ndarray, tolerance: float) -> np.ndarray:
@@ -128,23 +129,6 @@ def _within_rank(columns: np.ndarray, keep: np.ndarray, tolerance: float) -> np.
         return keep
     of_all = independent_columns(columns) if tolerance <= _TOLERANCE else ()
     return np.isin(np.arange(len(keep)), max(kept[best], of_all, key=len))
-
-
-def _keep_by_projection(unit: np.ndarray, tolerance: float) -> np.ndarray:
-    """Gram-Schmidt, twice over, which keeps the basis orthogonal however collinear the data."""
-    n, p = unit.shape
-    basis, rank = np.empty((min(n, p), n)), 0
-    keep = np.zeros(p, dtype=bool)
-    for j in range(p):
-        if rank == n - 1:
-            break
-        column = unit[:, j].copy()
-        for _ in range(2):
-            column -= (basis[:rank] @ column) @ basis[:rank]
-        if column @ column > tolerance:
-            basis[rank], keep[j] = column / np.linalg.norm(column), True
-            rank += 1
-    return keep
 
 
 def _keep_by_cholesky(matrix: np.ndarray, tolerance: float) -> np.ndarray:

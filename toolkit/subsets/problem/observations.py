@@ -69,7 +69,15 @@ def read(
     beside = {"offset": offset, "trials": trials}
     beside = {name: value for name, value in beside.items() if value is not None}
     if formula is not None:
-        return _from_formula(data, target, formula, sample_weight, missing, intercept, beside)
+        frame = pandas_frame(data, "data")
+        header = Table(np.empty((0, frame.shape[1])), tuple(column_labels(data)), True)
+        named = _named_columns(beside, header)
+        parsed = Formula(formula, data, intercept, [frame.columns[j] for j in named.values()])
+        beside |= {name: frame.iloc[:, j] for name, j in named.items()}
+        vectors = {name: read_vector(value, parsed.frame, name) for name, value in beside.items()}
+        found = _from_formula(parsed, target, sample_weight, missing, vectors, widest, exclude)
+        return _with_vectors(found, vectors, named, header)
+
     table, response = inputs.read_with_target(data, target)
     if response is not None and sort_classes:
         response = _later_class(response, _as_given(data, target, table, response))
@@ -77,10 +85,8 @@ def read(
     named = _named_columns(beside, table)
     for name in filter(lambda name: named[name] in taken, named):
         raise ValueError(f"{name} names the target. Give it another column.")
-    vectors = {
-        name: read_vector(table.values[:, named[name]] if name in named else value, table, name)
-        for name, value in beside.items()
-    }
+    beside |= {name: table.values[:, j] for name, j in named.items()}
+    vectors = {name: read_vector(value, table, name) for name, value in beside.items()}
     passed = {name: vector for name, vector in vectors.items() if name not in named}
     apart = None if taken else response
     rows = inputs.usable_rows(missing, sample_weight, data=table, target=apart, **passed)
@@ -93,48 +99,31 @@ def read(
 
 
 def _from_formula(
-    data: Any,
+    formula: Formula,
     target: Any,
-    text: Any,
     sample_weight: Any,
     missing: str,
-    intercept: bool | None,
-    beside: dict[str, Any],
+    vectors: dict[str, Table],
+    widest: int | None,
+    exclude: Any,
 ) -> Observations:
-    frame = pandas_frame(data, "data")
-    header = Table(np.empty((0, frame.shape[1])), tuple(column_labels(data)), True)
-    named = _named_columns(beside, header)
-    formula = Formula(text, data, intercept, [frame.columns[j] for j in named.values()])
-    if target is not None and (formula.left or names_column(target)):
+    if target is not None and (formula.sides.left or names_column(target)):
         raise ValueError("Name the target to the left of ~ in formula=, and leave out target=.")
     response = None
     if target is not None:
-        response = _later_class(inputs.read_target(target, formula.gaps, "target", True), target)
-    vectors = {
-        name: read_vector(
-            frame.iloc[:, named[name]] if name in named else value, formula.gaps, name
-        )
-        for name, value in beside.items()
-    }
-    rows = inputs.usable_rows(missing, sample_weight, data=formula.gaps, target=response, **vectors)
-    design, table, left = formula.evaluate(rows.kept)
-    if left is not None:
-        response = _later_class(inputs.read_target(left, table, "target", True), left)
-    elif response is not None:
-        response = _at(response, rows.kept)
-    if left is not None and response is not None and not response.classes:
-        taken = tuple(range(len(table.columns), len(table.columns) + len(response.columns)))
-        values = np.hstack([table.values, response.values])
-        table = Table(values, table.columns + response.columns, True)
-        response = replace(response, taken=taken)
-
-    # A transform can make gaps of its own, as the logarithm of a negative number does.
-    index = rows.kept if formula.gaps.index is None else formula.gaps.index[rows.kept]
-    finite = inputs.usable_rows(missing, None, formula=replace(table, index=index))
-    pairwise, rows = missing == "pairwise", replace(rows, gaps=rows.gaps or finite.gaps)
-    found = Observations(formula.gaps, table, response, rows, formula.intercept, pairwise, design)
-    found = _with_vectors(found, vectors, named, header)
-    return found if len(finite.kept) == len(rows.kept) else found.take(finite.kept)
+        namesakes = formula.table([getattr(target, "name", None), *getattr(target, "columns", ())])
+        response = _later_class(inputs.read_target(target, namesakes, "target", True), target)
+    rows = inputs.usable_rows(
+        missing, sample_weight, data=formula.gaps(), target=response, **vectors
+    )
+    design, table, left, labels, rows, offset = formula.evaluate(rows, missing, widest, exclude)
+    if labels is not None:
+        left = _later_class(inputs.read_target(labels, table, "target", True), labels)
+    response = left if response is None else _at(response, rows.kept)
+    pairwise = missing == "pairwise"
+    return Observations(
+        formula.frame, table, response, rows, formula.intercept, pairwise, design, offset
+    )
 
 
 def _named_columns(beside: dict[str, Any], table: Table) -> dict[str, int]:

@@ -42,7 +42,7 @@ def new_offset(
 
     `given` takes the place of the fit's `offset=`. A formula's `offset(...)` is added to it.
     """
-    parts = []
+    parts = [design.offset(new)] if design is not None and design.offsets else []
     if source is None and given is not None:
         raise ValueError("offset= is for a model that was fitted with offset=. Leave it out.")
     if source is not None:

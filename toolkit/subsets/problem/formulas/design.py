@@ -1,53 +1,38 @@
 """What a formula made of a frame, as plain values from which new rows get the same columns."""
 
-import warnings
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from itertools import combinations
+from typing import Any
 
 import numpy as np
 
 from toolkit import inputs
 from toolkit.inputs import Table, listing
 from toolkit.inputs.conversion import is_a
-from toolkit.inputs.messages import shown, suggestion
+from toolkit.inputs.messages import counted, shown, suggestion
 from toolkit.inputs.new_rows import as_frame
+from toolkit.subsets.problem.formulas import expressions, factors, frames, spans
+from toolkit.subsets.problem.formulas.factors import EvaluationError, Factor, Levels, Values
+from toolkit.subsets.problem.formulas.spans import Coverage, Term
+
+UNSEEN = ("raise", "average")
 
 
-class Factor(NamedTuple):
-    """A factor in formulaic's sense: a column or an expression, numeric or categorical."""
-
-    code: bool  # whether it is a Python expression, and not a column's name
-    reads: tuple[str, ...]  # the columns of the frame that it needs
-    levels: tuple[Any, ...] | None  # None if it is numeric
-
-
-class Product(NamedTuple):
-    """Some of a term's columns: the products of its factors' columns, times `scale`."""
-
-    factors: tuple[str, ...]
-    reduced: tuple[bool, ...]  # for each factor, whether it is coded by contrasts
-    scale: float
-
-
-class Term(NamedTuple):
-    name: str
-    factors: tuple[str, ...]
-    products: tuple[Product, ...]
-    columns: tuple[str, ...]  # the names of its columns in the design
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Design:
     """The right side of a formula, as it was evaluated on one frame."""
 
     formula: str
-    terms: tuple[Term, ...]
+    terms: tuple[Term, ...]  # each comes after those that it contains
     factors: dict[str, Factor]  # by expression
     source: tuple[Hashable, ...]  # the names of all the frame's columns
-    kinds: dict[str, str]  # of each column that is read: "number", "boolean" or "label"
+    kinds: dict[str, str]  # of each column that is read: one of `frames.KINDS`
     state: dict[str, Any]  # what transforms such as center() and poly() learned from the frame
+    offsets: tuple[str, ...] = ()  # the factors that are written as offset(...)
+    coverage: dict[str, Coverage] = field(default_factory=dict)  # by term
+    idle: tuple[Term, ...] = ()  # interactions that add nothing to what they contain. Not saved
 
     @cached_property
     def term_of(self) -> dict[Hashable, Term]:
@@ -56,8 +41,7 @@ class Design:
 
     def reads(self, terms: Iterable[Term]) -> list[str]:
         """The columns of the frame that these terms need."""
-        factors = (self.factors[name] for term in terms for name in term.factors)
-        return list(dict.fromkeys(column for factor in factors for column in factor.reads))
+        return self._reads(name for term in terms for name in term.factors)
 
     def positions(self, columns: Iterable[Hashable]) -> tuple[int, ...]:
         """The sorted positions in the frame of what these columns of the design are made from."""
@@ -72,88 +56,110 @@ class Design:
 
     def lower_order(self, term: Term) -> list[Term]:
         """The terms of the formula that an interaction contains, its main effects among them."""
-        if len(term.factors) == 1:
-            return []
-        return [other for other in self.terms if set(other.factors) < set(term.factors)]
+        return [self.terms[number] for number in contained_in(term.factors, self._numbers)]
 
-    def build(self, new: Any, columns: Sequence[Hashable]) -> Table:
-        """Those columns of the design for new rows, which need only what these are made from."""
-        from formulaic.errors import DataMismatchWarning, FormulaicError
+    def build(self, new: Any, columns: Sequence[Hashable], unseen: str = "raise") -> Table:
+        """Those columns of the design for new rows, which need only what these are made from.
 
-        terms = list(dict.fromkeys(self.term_of[column] for column in columns))
-        frame, index = self._read(new, terms)
-        if not terms:
-            return Table(np.empty((len(frame), 0)), (), True, index)
-        try:
-            with warnings.catch_warnings(), np.errstate(all="ignore"):
-                warnings.simplefilter("error", DataMismatchWarning)
-                built = self._specification(terms).get_model_matrix(frame)
-        except (FormulaicError, DataMismatchWarning) as error:
-            raise ValueError(f"The formula cannot be evaluated on new: {error}") from error
-        table = Table(built[list(columns)].to_numpy(float), tuple(columns), True, index)
+        An unseen level is refused, and a row that an interaction cannot speak for draws a warning.
+        With `unseen="average"` both pass in silence. `Coverage` says what such rows get.
+        """
+        strict = inputs.choice(unseen, "unseen", UNSEEN) == "raise"
+        wanted = {term.name: term for term in map(self.term_of.__getitem__, columns)}
+        wanted |= {lower.name: lower for t in wanted.values() for lower in self.lower_order(t)}
+        terms = [term for term in self.terms if term.name in wanted]
+        values, rows = self._evaluate(new, [name for term in terms for name in term.factors])
+        count = len(rows.values)
+        if strict:
+            for name, found in values.items():
+                _check_levels(name, self.factors[name], found)
+
+        built: dict[Hashable, np.ndarray] = {}
+        averaged: dict[str, np.ndarray] = {}  # by term, a mask of the rows
+        for term in terms:
+            own = np.column_stack(
+                [spans.column(term, p, values) for p in spans.picks_of(term, values)]
+            )
+            contained = self.lower_order(term)
+            outside = spans.has_unseen(term, values, count)
+            for lower in contained:
+                outside |= averaged[lower.name]
+            if coverage := self.coverage.get(term.name):
+                below = [np.ones(count), *(built[c] for lower in contained for c in lower.columns)]
+                broken = spans.inestimable(term, coverage, values, np.column_stack([*below, own]))
+                if strict and (broken & ~outside).any():
+                    _warn_of_inestimable(term, broken & ~outside, rows)
+                outside |= broken
+                own[outside] = np.column_stack(below)[outside] @ coverage.average
+            averaged[term.name] = outside
+            built.update(zip(term.columns, own.T, strict=True))
+        matrix = np.column_stack([rows.values, *(built[column] for column in columns)])
+        table = Table(matrix, tuple(columns), True, rows.index)
         inputs.complete_rows(None, new=table)
         return table
+
+    def offset(self, new: Any) -> np.ndarray:
+        """The sum of the formula's offsets, for new rows."""
+        values, _ = self._evaluate(new, self.offsets)
+        return np.asarray(np.sum([found.column(False, 0) for found in values.values()], axis=0))
 
     @cached_property
     def _places(self) -> dict[str, int]:
         return {str(name): j for j, name in enumerate(self.source)}
 
-    def _read(self, new: Any, terms: list[Term]) -> tuple[Any, Any]:
-        """The needed columns of `new`, checked and typed as at the fit; and its pandas index."""
-        import pandas as pd
+    @cached_property
+    def _numbers(self) -> dict[frozenset[str], int]:
+        return {frozenset(term.factors): number for number, term in enumerate(self.terms)}
 
-        needed = self.reads(terms)
+    def _reads(self, names: Iterable[str]) -> list[str]:
+        return list(dict.fromkeys(column for name in names for column in self.factors[name].reads))
+
+    def _evaluate(self, new: Any, names: Sequence[str]) -> tuple[dict[str, Values], Table]:
+        """Those factors on the new rows, and these rows as a table without columns."""
+        needed = self._reads(names)
         given = as_frame(new, needed)
         if given is None:
             raise ValueError("A formula finds its columns by name: pass new as a frame or a dict.")
         frame = pandas_frame(given, "new")
         if absent := [name for name in needed if name not in frame]:
             hint = suggestion(absent[0], frame.columns.difference(needed))
-            raise ValueError(f"new has no column {listing(absent)}.{hint}")
-        numbers = [name for name in needed if self.kinds[name] != "label"]
-        values = inputs.read_new(frame, numbers, True).values
-        typed = pd.DataFrame(values, columns=numbers)
-        for name in needed:
-            if self.kinds[name] == "boolean":
-                typed[name] = typed[name] != 0
-            elif self.kinds[name] == "label":
-                if (gaps := frame[name].isna().to_numpy()).any():
-                    raise ValueError(
-                        f"Column {shown(name)} of new has a gap in row {gaps.argmax()}. Fill it "
-                        "in, or remove that row."
-                    )
-                typed[name] = pd.Series([plain_label(cell) for cell in frame[name]], dtype=object)
-        for name in dict.fromkeys(name for term in terms for name in term.factors):
-            _check_levels(name, self.factors[name], typed)
-        return typed, frame.index if is_a(given, "pandas", "DataFrame") else None
+            purpose = ", which the offset reads" * (absent[0] in self._reads(self.offsets))
+            raise ValueError(f"new has no column {listing(absent)}{purpose}.{hint}")
+        columns = frames.for_new_rows(frame, needed, self.kinds)
+        index = frame.index if is_a(given, "pandas", "DataFrame") else None
+        rows = Table(np.empty((len(frame), 0)), (), True, index)
+        return {name: self._factor(name, columns, rows) for name in dict.fromkeys(names)}, rows
 
-    def _specification(self, terms: list[Term]) -> Any:
-        """formulaic's own record of these terms, so that it codes them as it did at the fit."""
-        from formulaic import ModelSpec, SimpleFormula
-        from formulaic.materializers.base import EncodedTermStructure
-        from formulaic.materializers.types import ScopedFactor, ScopedTerm
-        from formulaic.parser import types
+    def _factor(self, name: str, columns: dict[str, Any], rows: Table) -> Values:
+        factor = self.factors[name]
+        if not factor.by_row:
+            raise _not_by_row(name)
+        try:
+            values = factors.evaluate(name, factor, columns, self.state, False)
+        except EvaluationError as error:
+            raise ValueError(f"The formula cannot be evaluated on new: {error}") from error
+        # The rows of the fit may not have shown it, and an older file was not checked at all.
+        doubtful = factor.code and not expressions.is_plain(name, factor.reads)
+        if doubtful and not factors.is_by_row(
+            name, factor, values, columns, self.kinds, self.state
+        ):
+            raise _not_by_row(name)
+        if (flawed := ~np.isfinite(values.marks())).any():
+            row = int(flawed.argmax())
+            cells = " and ".join(f"{shown(c)} is {shown(columns[c][row])}" for c in factor.reads)
+            raise ValueError(
+                f"Term {shown(name)} has no finite value in {rows.row_name(row)} of new, where "
+                f"{cells}. Mend or remove that row."
+            )
+        return values
 
-        factors, encoders, structure = {}, {}, []
-        for name in (name for term in terms for name in term.factors):
-            code, _, levels = self.factors[name]
-            factors[name] = types.Factor(name, eval_method="python" if code else "lookup")
-            if levels is not None:
-                encoders[name] = types.Factor.Kind.CATEGORICAL, {"categories": list(levels)}
-        for term in terms:
-            products = [
-                ScopedTerm(map(ScopedFactor, map(factors.get, p.factors), p.reduced), p.scale)
-                for p in term.products
-            ]
-            parsed = types.Term([factors[name] for name in term.factors])
-            structure.append(EncodedTermStructure(parsed, products, list(term.columns)))
-        return ModelSpec(
-            SimpleFormula([part.term for part in structure], _ordering="none"),
-            na_action="ignore",
-            structure=structure,
-            transform_state=dict(self.state),
-            encoder_state=encoders,
-        )
+
+def contained_in(factors: Sequence[str], numbers: dict[frozenset[str], int]) -> list[int]:
+    """The sorted numbers of the terms whose factors are some, but not all, of these."""
+    if 2 ** len(factors) > len(numbers):
+        return sorted(number for other, number in numbers.items() if other < set(factors))
+    subsets = (part for size in range(1, len(factors)) for part in combinations(factors, size))
+    return sorted(numbers[part] for part in map(frozenset, subsets) if part in numbers)
 
 
 def pandas_frame(data: Any, name: str) -> Any:
@@ -161,14 +167,16 @@ def pandas_frame(data: Any, name: str) -> Any:
     import pandas as pd
 
     if is_a(data, "polars", "DataFrame"):
-        data = pd.DataFrame(data.to_dict(as_series=False))
+        cells = {s.name: s.to_numpy() if s.dtype.is_float() else s.to_list() for s in data}
+        data = pd.DataFrame(cells, copy=False)
     elif is_a(data, "pyarrow", "Table", "RecordBatch"):
         data = data.to_pandas()
     if not isinstance(data, pd.DataFrame):
         raise ValueError(
             f"formula= finds its columns by name, so {name} must be a frame, not {shown(data)}."
         )
-    frame = data.set_axis([str(label) for label in data.columns], axis=1)
+    frame = data.copy(deep=False)
+    frame.columns = [str(label) for label in data.columns]
     if len(twice := frame.columns[frame.columns.duplicated()].unique()):
         raise ValueError(
             f"{name} has duplicate column names: {listing(twice)}. Rename or drop the repeats."
@@ -176,24 +184,37 @@ def pandas_frame(data: Any, name: str) -> Any:
     return frame
 
 
-def plain_label(label: Any) -> Any:
-    """A level as text, a number or a boolean, which a saved file gives back unchanged."""
-    if isinstance(label, np.generic):
-        label = label.item()
-    return label if isinstance(label, str | int | float) else str(label)
-
-
-def _check_levels(name: str, factor: Factor, frame: Any) -> None:
-    """Refuse an unseen level of a column that is a factor itself, or the argument of C()."""
-    if factor.levels is None or len(factor.reads) != 1:
+def _check_levels(name: str, factor: Factor, values: Values) -> None:
+    if not isinstance(values, Levels) or not values.unseen:
         return
-    (column,) = factor.reads
-    coded = (f"C({mark}{column}{mark}{end}" for mark in ("", "`") for end in ",)")
-    if factor.code and not name.startswith(tuple(coded)):
-        return
-    seen = set(factor.levels)
-    if unseen := [level for level in frame[column].unique() if level not in seen]:
-        raise ValueError(
-            f"Column {shown(column)} of new has the level {listing(unseen)}, which the fit has not "
-            f"seen. Its levels are {listing(factor.levels, 20)}: recode or remove those rows."
+    column = factor.reads[0]
+    coded = tuple(f"C({mark}{column}{mark}{end}" for mark in ("", "`") for end in ",)")
+    if factor.code and not name.startswith(coded):
+        found = (
+            f"Term {shown(name)} gives new categories outside the fit's: {listing(values.unseen)}"
         )
+    else:
+        found = (
+            f"Column {shown(column)} of new has the level {listing(values.unseen)}, which the fit "
+            "has not seen"
+        )
+    raise ValueError(
+        f"{found}. Its levels are {listing(values.coding.levels, 20)}: recode or remove those "
+        'rows, or predict with unseen="average".'
+    )
+
+
+def _warn_of_inestimable(term: Term, broken: np.ndarray, rows: Table) -> None:
+    inputs.warn(
+        f"Term {shown(term.name)} has no estimate for {counted(np.count_nonzero(broken), 'row')} "
+        f"of new, such as {rows.row_name(int(broken.argmax()))}: the fit saw no such combination. "
+        'There it adds nothing to the terms that it contains. unseen="average" accepts that.'
+    )
+
+
+def _not_by_row(name: str) -> ValueError:
+    return ValueError(
+        f"Term {shown(name)} cannot be built for new rows: its value in one row depends on the "
+        "other rows. Use center(), scale() or a constant, which keep what the fit learned, or "
+        "compute the column beforehand; then fit again."
+    )

@@ -1,255 +1,326 @@
 """From a formula and a frame to the columns of the design and the target."""
 
+from collections.abc import Collection, Iterable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from toolkit import inputs
-from toolkit.inputs import Table, limits, listing
-from toolkit.inputs.causes import misspelling
+from toolkit.inputs import Rows, Table, limits
 from toolkit.inputs.conversion import check_split, is_a
-from toolkit.inputs.messages import shown, suggestion
-from toolkit.subsets.problem.formulas import expressions
-from toolkit.subsets.problem.formulas.design import (
-    Design,
-    Factor,
-    Product,
-    Term,
-    pandas_frame,
-    plain_label,
-)
+from toolkit.inputs.messages import shown
+from toolkit.inputs.new_rows import column_labels
+from toolkit.subsets.problem.formulas import factors, frames, spans, syntax
+from toolkit.subsets.problem.formulas.design import Design, contained_in, pandas_frame
+from toolkit.subsets.problem.formulas.factors import EvaluationError, Levels, Numbers, Values
+from toolkit.subsets.problem.formulas.spans import Pick, Term
+from toolkit.subsets.problem.formulas.terms import TermNames
+
+# Candidates may turn out dependent, so before that is known a design may have this many for each
+# column that the search allows.
+_CANDIDATES_PER_COLUMN = 2
 
 
 class Evaluated(NamedTuple):
     """A formula on some rows of its frame."""
 
     design: Design
-    table: Table  # the columns of the design, without one for the intercept
-    response: Any  # the left side as a pandas frame, or None
+    table: Table  # the columns of the design, without one for the intercept; then a numeric target
+    target: Table | None
+    labels: Any  # the left side as a pandas Series, if it holds classes
+    rows: Rows  # without those in which a transform has no value
+    offset: np.ndarray | None
 
 
 class Formula:
     """A parsed formula, with the columns of the frame that it reads.
 
-    `gaps` is a table of those columns that is NaN where they have a gap. Rows are picked from it
-    before the formula is evaluated, so that a row which is left out adds no level and moves no
-    mean.
+    Rows are picked before the formula is evaluated, so that a row which is left out adds no level
+    and moves no mean. A column of numbers is copied once, into the design.
     """
 
-    def __init__(self, text: Any, data: Any, intercept: bool | None, aside: list[str]) -> None:
-        """`intercept` is None if the caller left it to the formula."""
+    def __init__(
+        self, text: Any, data: Any, intercept: bool | None, aside: Collection[str] = ()
+    ) -> None:
+        """`intercept` is None if it is left to the formula. `.` omits the columns `aside`."""
         if not isinstance(text, str):
             raise ValueError(f'formula must be text, such as "y ~ a + b", not {shown(text)}.')
         frame = pandas_frame(data, "data")
         check_split(frame, "data")
-        self.text, self.source = text, tuple(getattr(data, "column_names", None) or data.columns)
-        self.left, self.right = _sides(text, [c for c in frame.columns if c not in aside])
-        written = any(map(_is_intercept, self.right))
-        if intercept and not written:
+        self.text = text
+        self.source = tuple(column_labels(data))
+        self.sides = syntax.parse(text, list(frame.columns), aside)
+        if intercept and not self.sides.intercept:
             raise ValueError("The formula removes the intercept, against intercept=True. Use one.")
-        self.intercept = written and intercept is not False
-        self.right = [term for term in self.right if self.intercept or not _is_intercept(term)]
-        self.reads = {
-            factor.expr: _columns_read(factor, frame.columns)
-            for term in (*self.left, *self.right)
-            for factor in _factors(term)
-        }
-        self.coded = {c for key, read in self.reads.items() if key.startswith("C(") for c in read}
-        _check_sides(self.left, self.right)
-        self.frame = frame[list(dict.fromkeys(c for read in self.reads.values() for c in read))]
-        self.frame = self.frame.infer_objects()
-        self.kinds = {name: _kind(column) for name, column in self.frame.items()}
-        marks = {
-            name: np.where(column.isna(), np.nan, 1.0) if self.kinds[name] == "label" else column
-            for name, column in self.frame.items()
-        }
-        numbers = [name for name, kind in self.kinds.items() if kind == "number"]
-        if numbers:
-            inputs.read_table(self.frame[numbers])  # for its warnings of slips, such as row numbers
-        self.gaps = inputs.read_table(self.frame.assign(**marks), screen=False)
-        if not is_a(data, "pandas", "DataFrame"):
-            self.gaps = replace(self.gaps, index=None)
+        self.intercept = self.sides.intercept and intercept is not False
+        self.index = frame.index if is_a(data, "pandas", "DataFrame") else None
 
-    def evaluate(self, rows: np.ndarray) -> Evaluated:
-        """The design and the response on the rows at those positions."""
+        every = self.sides.factors
+        self.columns = {c: frame[c] for factor in every.values() for c in factor.reads}
+        for name in [name for name, column in self.columns.items() if column.dtype == object]:
+            self.columns[name] = self.columns[name].infer_objects()
+        self.coded = {c for name, f in every.items() if name.startswith("C(") for c in f.reads}
+        bare = {name for name, factor in every.items() if not factor.code}
+        self.kinds = {
+            name: frames.kind_of(column, name in self.coded, name not in bare)
+            for name, column in self.columns.items()
+        }
+        self._screen(frame)
+
+    @cached_property
+    def frame(self) -> Table:
+        """The caller's rows, with which a target, weights and folds are paired."""
+        count = len(next(iter(self.columns.values())))
+        return Table(np.ones((count, 1)), (0,), False, self.index)
+
+    def table(self, names: Iterable[Any]) -> Table:
+        """Those of these columns that the formula reads. Labels and dates are 1, and gaps NaN."""
+        read = tuple(name for name in names if isinstance(name, str) and name in self.columns)
+        return _table(
+            {name: self._marks(name) for name in read}, len(self.frame.values), self.index
+        )
+
+    def gaps(self) -> Table:
+        """As much of the frame as shows where it has gaps and infinities."""
+        return self.table(_flawed({name: np.isfinite(self._marks(name)) for name in self.columns}))
+
+    def evaluate(self, rows: Rows, missing: str, widest: int | None, exclude: Any) -> Evaluated:
+        """The design and the target on those rows. See `observations.read` for the last two."""
+        design, values = self._factors(rows.kept)
+        # A transform can make gaps of its own, as the logarithm of a negative number does.
+        index = rows.kept if self.index is None else self.index[rows.kept]
+        flawed = _flawed({name: np.isfinite(found.marks()) for name, found in values.items()})
+        marks = _table({name: values[name].marks() for name in flawed}, len(index), index)
+        finite = inputs.usable_rows(missing, None, formula=marks)
+        del marks
+        rows = replace(rows, gaps=rows.gaps or finite.gaps)
+        if len(finite.kept) < len(rows.kept):
+            rows = rows.take(finite.kept)
+            index = index[finite.kept]
+            for name, found in values.items():
+                found = found.take(finite.kept)
+                values[name] = found.without_absent() if isinstance(found, Levels) else found
+                design.factors[name] = design.factors[name]._replace(levels=_levels(values[name]))
+
+        labels, targets = self._left_side(values)
+        design = self._with_terms(design, values, rows, widest, exclude)
+        design = _with_names(design, values, targets)
+        table = _matrix(design, values, targets, len(rows.kept))
+        inputs.usable_rows("pairwise" if rows.gaps else "raise", None, formula=table)
+        target = None
+        if targets:
+            width = len(table.columns) - len(targets)
+            taken = tuple(range(width, len(table.columns)))
+            target = Table(table.values[:, width:], tuple(targets), True, taken=taken)
+        offsets = [_offset(name, values[name], index) for name in design.offsets]
+        offset = np.sum(offsets, axis=0) if offsets else None
+        return Evaluated(design, table, target, labels, rows, offset)
+
+    def _screen(self, frame: Any) -> None:
+        """Refuse what is not numeric and should be, and warn of slips such as row numbers."""
         import pandas as pd
 
-        frame = self.frame.iloc[rows].reset_index(drop=True)
-        frame = pd.DataFrame({name: self._typed(name, column) for name, column in frame.items()})
-        built = _model_matrix(self.right, frame)
-        design = self._describe(built.model_spec)
-        columns = [column for term in design.terms for column in term.columns]
-        limits.check_columns(len(columns), "The design of the formula")
-        values = np.array(built[columns], dtype=float)
-        if frame.isna().any(axis=None):  # formulaic codes a missing level as the baseline
-            for j, column in enumerate(columns):
-                values[frame[design.reads([design.term_of[column]])].isna().any(axis=1), j] = np.nan
-        return Evaluated(design, Table(values, tuple(columns), True), self._response(frame))
+        if not len(frame):
+            inputs.read_table(frame)
+        for name, column in self.columns.items():
+            declared = name in self.coded or column.dtype == "category"
+            if self.kinds[name] == "label" and not declared:
+                frames.check_spelling(name, column)
+        numbers = {name: c for name, c in self.columns.items() if self.kinds[name] == "number"}
+        if numbers:
+            inputs.read_table(pd.DataFrame(numbers, copy=False))
 
-    def _typed(self, name: str, column: Any) -> Any:
-        """A column in the type that makes formulaic treat it as a statistician would."""
-        coded = name in self.coded
-        if self.kinds[name] == "label":
-            return _categories(name, column, coded or column.dtype == "category")
-        if column.isna().any():
-            return column.astype(float)
-        if self.kinds[name] == "boolean":
-            return column.astype(bool)
-        # A power of integers can overflow, but the levels of C() should be named as they were.
-        return column.astype(np.int64 if coded and column.dtype.kind in "iu" else float)
+    def _marks(self, name: str) -> np.ndarray:
+        if self.kinds[name] in ("label", "date"):
+            return np.where(self.columns[name].isna(), np.nan, 1.0)
+        return frames.numbers_of(self.columns[name])
 
-    def _response(self, frame: Any) -> Any:
-        if not self.left:
-            return None
-        factors = [factor for term in self.left for factor in _factors(term)]
-        if len(factors) == len(self.left) and not any(map(_is_code, factors)):
-            return frame[[factor.expr for factor in factors]]
-        built = _model_matrix(self.left, frame)
-        (_, state), *others = built.model_spec.encoder_state.values()
-        if "categories" in state and not others:  # C(y): back from indicators to labels
-            import pandas as pd
+    def _factors(self, kept: np.ndarray) -> tuple[Design, dict[str, Values]]:
+        """The values of the factors of both sides, and a design that has no terms yet."""
+        rows = None if len(kept) == len(self.frame.values) else kept
+        typed: dict[str, Any] = {}
+        described = dict(self.sides.factors)
+        left = {name for term in self.sides.left for name in term.factors}
+        state: dict[str, Any] = {}
+        values: dict[str, Values] = {}
+        for name, factor in self.sides.factors.items():
+            if not factor.code and self.kinds[name] != "label":
+                values[name] = Numbers({name: self._marks(name)}, rows=rows)
+                continue
+            for read in factor.reads:
+                if read not in typed:
+                    column = self.columns[read] if rows is None else self.columns[read].iloc[rows]
+                    typed[read] = frames.for_fit(read, column, self.kinds[read], read in self.coded)
+            try:
+                found = factors.evaluate(name, factor, typed, {} if name in left else state, True)
+            except EvaluationError as error:
+                raise ValueError(
+                    f"formula cannot be evaluated: {error} It sees the columns of data, np, and "
+                    "formulaic's own functions."
+                ) from error
+            values[name] = found
+            factor = factor._replace(levels=_levels(found))
+            if factor.code and name not in left:
+                by_row = factors.is_by_row(name, factor, found, typed, self.kinds, state)
+                factor = factor._replace(by_row=by_row)
+            described[name] = factor
+            # Labels are kept, being small. They would otherwise be warned of again.
+            typed = {c: column for c, column in typed.items() if self.kinds[c] == "label"}
+        offsets = tuple(self.sides.offsets)
+        return Design(self.text, (), described, self.source, self.kinds, state, offsets), values
 
-            codes = np.where(built.any(axis=1), built.to_numpy().argmax(axis=1), -1)
-            labels = pd.Categorical.from_codes(codes, state["categories"])
-            return pd.DataFrame({factors[0].expr: labels})
-        return built.__wrapped__
+    def _left_side(self, values: dict[str, Values]) -> tuple[Any, dict[str, np.ndarray]]:
+        """Class labels, or else numeric targets by name."""
+        import pandas as pd
 
-    def _describe(self, specification: Any) -> Design:
-        terms, factors = [], {}
-        for parsed, scoped, columns in specification.structure:
-            names = tuple(factor.expr for factor in _factors(parsed))
-            for factor in _factors(parsed):
-                levels = specification.encoder_state.get(factor.expr, (0, {}))[1].get("categories")
-                levels = None if levels is None else tuple(map(plain_label, levels))
-                factors[factor.expr] = Factor(_is_code(factor), self.reads[factor.expr], levels)
-            products = tuple(
-                Product(
-                    tuple(part.factor.expr for part in product.factors),
-                    tuple(part.reduced for part in product.factors),
-                    float(product.scale),
-                )
-                for product in scoped
+        names = [name for term in self.sides.left for name in term.factors]
+        if len(names) == 1 and isinstance(found := values[names[0]], Levels):
+            return pd.Series(pd.Categorical.from_codes(found.codes, found.coding.levels)), {}
+        if len(names) == 1 and self.kinds.get(names[0]) == "boolean":
+            marks = values[names[0]].marks()
+            if not np.isnan(marks).any():
+                return pd.Series(marks != 0), {}
+        if classes := [name for name in names if isinstance(values[name], Levels)]:
+            raise ValueError(
+                f"The left side of the formula has the categories {shown(classes[0])} beside other "
+                "targets. Give one column of classes, or columns of numbers."
             )
-            if names and columns:
-                terms.append(Term(":".join(names), names, products, tuple(columns)))
-            elif names:
-                inputs.warn(f"Left out for being constant: term {shown(':'.join(names))}.")
-        if not terms:
+        targets = {}
+        for written in self.sides.left:
+            term = Term("", written.factors, spans.products_of(*written, [], values))
+            for pick in spans.picks_of(term, values):
+                targets[spans.name_of(term, pick, values)] = spans.column(term, pick, values)
+        return None, targets
+
+    def _with_terms(
+        self,
+        design: Design,
+        values: dict[str, Values],
+        rows: Rows,
+        widest: int | None,
+        exclude: Any,
+    ) -> Design:
+        """Each term with a basis of what it adds. The limits are checked before any is built."""
+        right = self.sides.right
+        numbers = {frozenset(written.factors): number for number, written in enumerate(right)}
+        below = [contained_in(written.factors, numbers) for written in right]
+        taken = {written.factors[0] for written in right if len(written.factors) == 1}
+        terms = []
+        for written, lower in zip(right, below, strict=True):
+            name = ":".join(written.factors)
+            name = name if len(written.factors) == 1 else _unique(name, "product", taken)
+            contained = [right[number].factors for number in lower] + [()] * self.intercept
+            terms.append(
+                Term(name, written.factors, spans.products_of(*written, contained, values))
+            )
+        left = {name for term in self.sides.left for name in term.factors}
+        right_factors = {name: f for name, f in design.factors.items() if name not in left}
+        design = replace(design, terms=tuple(terms), factors=right_factors)
+
+        picks: list[list[Pick]] = [spans.candidates(term, values) for term in terms]
+        limits.check_design(sum(map(len, picks)))
+        counts = [min(len(found), len(rows.kept)) for found in picks]
+        _check_width(design, counts, widest, exclude, _CANDIDATES_PER_COLUMN)
+        for number, term in enumerate(terms):
+            lower_terms = [terms[other] for other in below[number]]
+            terms[number], coverage = spans.with_basis(
+                term, picks[number], lower_terms, values, rows.weights, self.intercept
+            )
+            if coverage is not None:
+                design.coverage[term.name] = coverage
+        counts = [len(spans.picks_of(term, values)) for term in terms]
+        _check_width(design, counts, widest, exclude, 1)
+
+        idle = []
+        for term, lower, count in zip(terms, below, counts, strict=True):
+            if not count and any(counts[number] for number in lower):
+                idle.append(term)
+            elif not count:
+                inputs.warn(f"Left out for being constant: term {shown(term.name)}.")
+        if not any(counts):
             raise ValueError("Every term of the formula is constant: there is nothing to choose.")
-        categorical = [t.name for t in terms if t.name in factors and factors[t.name].levels]
-        if not self.intercept and len(categorical) > 1:
-            inputs.warn(
-                f"Without an intercept only the first factor, {shown(categorical[0])}, has a "
-                f"column for every level. In a subset without it, the first level of "
-                f"{listing(categorical[1:])} is held at 0. Put it in include=, or keep the "
-                "intercept."
-            )
-        state = dict(specification.transform_state)
-        return Design(self.text, tuple(terms), factors, self.source, self.kinds, state)
+        kept = tuple(term for term, count in zip(terms, counts, strict=True) if count)
+        coverage_of = {t.name: design.coverage[t.name] for t in kept if t.name in design.coverage}
+        return replace(design, terms=kept, coverage=coverage_of, idle=tuple(idle))
 
 
-def _sides(text: str, columns: list[str]) -> tuple[list[Any], list[Any]]:
-    """formulaic's terms to the left and to the right of the tilde, with "." written out."""
-    import formulaic
+def _flawed(finite: dict[str, np.ndarray]) -> list[str]:
+    """The columns that are not finite throughout, and one that is, lest a row seem wholly empty."""
+    sound = next((name for name, mask in finite.items() if mask.all()), None)
+    return [name for name, mask in finite.items() if name == sound or not mask.all()]
 
-    context = {"__formulaic_variables_available__": columns, "__formulaic_variables_used_lhs__": []}
-    try:
-        parsed: Any = formulaic.Formula(text, _context=context)
-    except (formulaic.errors.FormulaicError, SyntaxError, KeyError) as error:
+
+def _table(columns: dict[str, np.ndarray], count: int, index: Any) -> Table:
+    values = np.empty((count, len(columns)), order="F")
+    for j, column in enumerate(columns.values()):
+        values[:, j] = column
+    return Table(values, tuple(columns), True, index)
+
+
+def _levels(values: Values) -> tuple[Any, ...] | None:
+    return values.coding.levels if isinstance(values, Levels) else None
+
+
+def _offset(name: str, values: Values, index: Any) -> np.ndarray:
+    if isinstance(values, Levels) or len(values.columns) != 1:
+        raise ValueError(f"The formula's {shown(name)} must give one number for each row.")
+    inputs.complete_rows(None, formula=Table(values.matrix(), (name,), True, index))
+    return values.column(False, 0)
+
+
+def _check_width(
+    design: Design, counts: list[int], widest: int | None, exclude: Any, slack: int
+) -> None:
+    """Refuse more than `slack` times `widest` columns in the terms that can be chosen."""
+    if widest is None or sum(counts) <= slack * widest:
+        return
+    barred = set(TermNames(design).excluded(exclude))
+    widths = {
+        term.name: count
+        for term, count in zip(design.terms, counts, strict=True)
+        if barred.isdisjoint(other.name for other in (term, *design.lower_order(term)))
+    }
+    if (total := sum(widths.values())) > slack * widest:
+        name = max(widths, key=widths.__getitem__)
+        cause = f"the formula has {len(widths):,} terms"
+        if widths[name] > len(widths):
+            cause = f"term {shown(name)} has {widths[name]:,}"
         raise ValueError(
-            f"formula cannot be read: {str(error).splitlines()[0]} It is {shown(text)}. A name "
-            "with spaces or signs goes in backticks: `net pay`."
-        ) from None
-    left, right = getattr(parsed, "lhs", None), getattr(parsed, "rhs", parsed)
-    if not all(side is None or isinstance(side, formulaic.SimpleFormula) for side in (left, right)):
-        raise ValueError(f"formula must have one part on each side of ~, not {shown(text)}.")
-    return list(left or ()), list(right)
-
-
-def _check_sides(left: list[Any], right: list[Any]) -> None:
-    if not any(map(_factors, right)):
-        raise ValueError('The formula has no term to choose. Name some, or write "y ~ ." for all.')
-    responses = {factor.expr for term in left for factor in _factors(term)}
-    if both := responses.intersection(factor.expr for term in right for factor in _factors(term)):
-        raise ValueError(f"The formula has {listing(sorted(both))} on both sides. Take one out.")
-
-
-def _factors(term: Any) -> list[Any]:
-    return [factor for factor in term.factors if factor.eval_method.value != "literal"]
-
-
-def _is_intercept(term: Any) -> bool:
-    return not _factors(term)
-
-
-def _is_code(factor: Any) -> bool:
-    return bool(factor.eval_method.value == "python")
-
-
-def _columns_read(factor: Any, columns: Any) -> tuple[str, ...]:
-    if _is_code(factor):
-        read = expressions.columns_read(factor.expr, columns)
-    else:
-        read = [factor.expr] if factor.expr in columns else []
-    if not read:
-        verb = "reads no" if _is_code(factor) else "is not a"
-        raise ValueError(
-            f"formula has {shown(factor.expr)}, which {verb} column of data."
-            + (suggestion(factor.expr, columns) or f" The columns are {listing(columns)}.")
+            f"An exact search chooses from up to {widest:,} columns, not {total:,}: {cause}. Leave "
+            "terms out of the formula, or use best_subsets with method='swap'."
         )
-    return tuple(read)
 
 
-def _kind(column: Any) -> str:
-    from pandas.api.types import infer_dtype
-
-    found = infer_dtype(column)
-    if found == "boolean":
-        return "boolean"
-    return "label" if found in ("string", "categorical") else "number"
-
-
-def _categories(name: str, column: Any, declared: bool) -> Any:
-    """Only the levels that occur: sorted, or in the order of a categorical column.
-
-    Unless it was `declared` a factor, the column may hold numbers that were read as text.
-    """
-    coded = column.astype("category").cat.remove_unused_categories()
-    levels = coded.cat.categories
-    too_many = 2 * len(levels) > max(len(column), 20) or len(levels) > limits.MAX_SQUARE
-    if not declared and (slip := misspelling(levels)):
-        if too_many:
-            raise ValueError(f"Column {shown(name)} of data is not numeric: it holds {slip}")
-        inputs.warn(
-            f"Column {shown(name)} is used as a factor of {len(levels)} levels, since it holds "
-            f"{slip} If it is a factor, write C(`{name}`)."
-        )
-    if too_many:
-        raise ValueError(
-            f"Column {shown(name)} has {len(levels):,} levels in {len(column):,} rows, such as "
-            f"{shown(levels[0])}. If it is an identifier, leave it out of the formula with "
-            f'"- `{name}`"; if it holds numbers, convert it with pandas.to_numeric.'
-        )
-    spellings: dict[str, Any] = {}
-    for level in levels:
-        if (twin := spellings.setdefault(str(level).strip(), level)) != level:
-            inputs.warn(
-                f"Column {shown(name)} has the levels {listing([twin, level])}, which differ only "
-                "by spaces."
-            )
-    return coded.cat.rename_categories([plain_label(level) for level in levels])
+def _with_names(design: Design, values: dict[str, Values], targets: Iterable[str]) -> Design:
+    """Name the columns. Two terms may hold the same one, and the frame may hold any name."""
+    taken = {*targets, *(term.name for term in design.terms)}
+    terms = []
+    for term in design.terms:
+        names = [spans.name_of(term, pick, values) for pick in spans.picks_of(term, values)]
+        if names != [term.name]:
+            names = [_unique(name, f"in {term.name}", taken) for name in names]
+        terms.append(term._replace(columns=tuple(names)))
+    return replace(design, terms=tuple(terms))
 
 
-def _model_matrix(terms: list[Any], frame: Any) -> Any:
-    import formulaic
+def _unique(name: str, remark: str, taken: set[str]) -> str:
+    """The name, with the remark if it is taken. It is taken from now on."""
+    while name in taken:
+        name = f"{name} ({remark})"
+    taken.add(name)
+    return name
 
-    try:
-        with np.errstate(all="ignore"):  # the caller names the term and the row that are not finite
-            formula = formulaic.SimpleFormula(terms)
-            return formula.get_model_matrix(frame, context={}, na_action="ignore")
-    except (formulaic.errors.FormulaicError, TypeError) as error:
-        raise ValueError(
-            f"formula cannot be evaluated: {error} It sees the columns of data, np, and "
-            "formulaic's own functions."
-        ) from error
+
+def _matrix(
+    design: Design, values: dict[str, Values], targets: dict[str, np.ndarray], count: int
+) -> Table:
+    names = (*design.term_of, *targets)
+    matrix = np.empty((count, len(names)), order="F")
+    picked = ((term, pick) for term in design.terms for pick in spans.picks_of(term, values))
+    for j, (term, pick) in enumerate(picked):
+        matrix[:, j] = spans.column(term, pick, values)
+    for j, target in enumerate(targets.values(), len(design.term_of)):
+        matrix[:, j] = target
+    return Table(matrix, names, True)

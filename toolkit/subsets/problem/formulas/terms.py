@@ -9,18 +9,21 @@ from typing import Any
 from toolkit.inputs import listing, number
 from toolkit.inputs.arguments import is_whole
 from toolkit.inputs.messages import shown, suggestion
-from toolkit.subsets.problem.formulas.design import Design, Term
+from toolkit.subsets.problem.formulas.design import Design
+from toolkit.subsets.problem.formulas.spans import Term
 
 
 class TermNames:
     """Turns what the caller wrote into the names of groups of the design's columns.
 
-    A group of the caller's own holds whole terms, and takes their place.
+    A group of the caller's own holds whole terms, and takes their place. An idle interaction, which
+    adds nothing to the terms that it contains, has no group: to ask for it is to ask for those.
     """
 
     def __init__(self, design: Design, groups: Any = None) -> None:
-        self.design, self.terms = design, {term.name: term for term in design.terms}
-        self.owner: dict[str, Hashable] = {name: name for name in self.terms}
+        self.design = design
+        self.terms = {term.name: term for term in (*design.terms, *design.idle)}
+        self.owner: dict[str, Hashable] = {term.name: term.name for term in design.terms}
         self.groups: dict[Hashable, list[str]] = {}
         merged: dict[str, Hashable] = {}
         for name, items in _items(groups, "groups"):
@@ -29,7 +32,7 @@ class TermNames:
                 raise ValueError(f"{argument} is empty. Give it terms, or leave it out.")
             if name in self.terms and name not in terms:
                 raise ValueError(f"Group {shown(name)} has the name of another term. Rename it.")
-            for term in terms:
+            for term in filter(self.owner.__contains__, terms):
                 if merged.setdefault(term, name) != name:
                     both = f"{shown(merged[term])} and {shown(name)}"
                     raise ValueError(f"Term {shown(term)} is in two groups, {both}. Use one.")
@@ -38,8 +41,14 @@ class TermNames:
             self.groups.setdefault(owner, []).extend(self.terms[name].columns)
 
     def names(self, selection: Any, argument: str) -> list[Hashable]:
-        """The groups that hold the listed terms."""
-        return list(dict.fromkeys(self._group(item, argument) for item in _listed(selection)))
+        """The groups that hold the listed terms, or for an idle one the terms that it contains."""
+        found: list[Hashable] = []
+        for item in _listed(selection):
+            if not (groups := self._holding([item], argument)):
+                idle = self.terms[self._term(item, argument)]
+                groups = [self.owner[lower.name] for lower in self.design.lower_order(idle)]
+            found += groups
+        return list(dict.fromkeys(found))
 
     def constraints(self, given: dict[str, Any]) -> dict[str, Any]:
         """The arguments of `read_constraints`, from the caller's."""
@@ -49,30 +58,48 @@ class TermNames:
             requires[self.owner[term.name]].update(needs)
         for key, items in _items(given["requires"], "requires"):
             needed = self.names(items, f"requires[{shown(key)}]")
-            requires[self._group(key, "requires")].update(needed)
+            for group in self._holding([key], "requires"):
+                requires[group].update(needed)
         quotas = given["quotas"]
         if isinstance(quotas, Iterable) and not isinstance(quotas, Mapping | str):
             quotas = [self._quota(quota, f"quotas[{i}]") for i, quota in enumerate(quotas)]
         return given | {
             "groups": self.groups,
             "include": self.names(given["include"], "include"),
-            "exclude": self._excluded(given["exclude"]),
+            "exclude": self.excluded(given["exclude"]),
             "requires": {name: list(needs) for name, needs in requires.items() if needs},
             "quotas": quotas,
             "costs": None if given["costs"] is None else self._costs(given["costs"]),
         }
 
-    def _group(self, item: Any, argument: str) -> Hashable:
-        if isinstance(item, Hashable) and not is_whole(item) and item in self.groups:
-            return item
-        return self.owner[self._term(item, argument)]
+    def excluded(self, selection: Any) -> list[Hashable]:
+        """To exclude a column of the frame is to exclude every term that reads it."""
+        found: list[Hashable] = []
+        for item in _listed(selection):
+            if (name := self._text(item, "exclude")) in map(str, self.design.source):
+                reading = (term for term in self.design.terms if name in self.design.reads([term]))
+                found += [self.owner[term.name] for term in reading]
+            else:
+                found += self._holding([item], "exclude")
+        return list(dict.fromkeys(found))
+
+    def _holding(self, items: Iterable[Any], argument: str) -> list[Hashable]:
+        """The groups that are listed, or that hold a listed term."""
+        found: list[Hashable] = []
+        for item in items:
+            if isinstance(item, Hashable) and not is_whole(item) and item in self.groups:
+                found.append(item)
+            elif (term := self._term(item, argument)) in self.owner:
+                found.append(self.owner[term])
+        return list(dict.fromkeys(found))
 
     def _term(self, item: Any, argument: str) -> str:
         """By its name, with its factors in any order; or by the one column that it alone reads."""
         name = self._text(item, argument)
         if name in self.terms:
             return name
-        factors, terms = sorted(name.replace(" ", "").split(":")), self.design.terms
+        factors = sorted(name.replace(" ", "").split(":"))
+        terms = self.terms.values()
         found = [t for t in terms if sorted(f.replace(" ", "") for f in t.factors) == factors]
         found = found or [term for term in terms if self.design.reads([term]) == [name]]
         if len(found) == 1:
@@ -91,21 +118,10 @@ class TermNames:
             raise ValueError(f"{argument} has position {item}, but positions run 0 to {count - 1}.")
         return str(self.design.source[item])
 
-    def _excluded(self, selection: Any) -> list[Hashable]:
-        """To exclude a column of the frame is to exclude every term that reads it."""
-        found: list[Hashable] = []
-        for item in _listed(selection):
-            if (name := self._text(item, "exclude")) in map(str, self.design.source):
-                reading = (term for term in self.design.terms if name in self.design.reads([term]))
-                found += [self.owner[term.name] for term in reading]
-            else:
-                found.append(self._group(item, "exclude"))
-        return list(dict.fromkeys(found))
-
     def _quota(self, quota: Any, argument: str) -> Any:
         if not isinstance(quota, tuple | list) or len(quota) != 3:
             return quota  # `read_constraints` says what is wrong with it
-        return self.names(quota[0], argument), *quota[1:]
+        return self._holding(_listed(quota[0]), argument), *quota[1:]
 
     def _costs(self, costs: Any) -> dict[Hashable, float]:
         """An interaction of other terms costs nothing more, unless it has a price of its own."""
@@ -116,9 +132,9 @@ class TermNames:
         }
         for key, cost in costs.items() if hasattr(costs, "items") else self._in_order(costs):
             if self._text(key, "costs") not in unused:
-                group = self._group(key, "costs")
-                price = number(cost, f"The cost of {shown(key)} in costs", 0, 1e300)
-                found[group] = found.get(group, 0.0) + price
+                for group in self._holding([key], "costs"):
+                    price = number(cost, f"The cost of {shown(key)} in costs", 0, 1e300)
+                    found[group] = found.get(group, 0.0) + price
         return found
 
     def _is_paid(self, term: Term) -> bool:

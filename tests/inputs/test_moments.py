@@ -2,7 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from toolkit.inputs import pairwise_correlations, read_table, standardise, usable_rows
+from toolkit.inputs import (
+    pairwise_correlations,
+    read_table,
+    standardise,
+    standardise_tall,
+    usable_rows,
+)
 
 
 def gappy(seed, share=0.15):
@@ -80,3 +86,16 @@ def test_one_weight_that_dwarfs_the_rest():
     # In the limit, the variance is half the mean squared distance from that row.
     scaled, _ = moments([[1.0, 5], [3, 2], [-3, 4]], [1, 1e-30, 1e-30])
     assert scaled.deviations[0] ** 2 == pytest.approx(5)
+
+
+@pytest.mark.parametrize("centre", [True, False])
+def test_a_tall_table_in_blocks_has_the_same_moments(centre):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(250_000, 5)) * [1, 1e-140, 1, 0, 1] + [0, 0, 1e12, 0.1, 0]
+    values[:, 4] += values[:, 0]
+    rows = usable_rows("raise", rng.random(len(values)), data=read_table(values))
+    whole = standardise(values, rows, centre)
+    tall = standardise_tall([values[:, :3], values[:, 3:]], rows, centre)
+    np.testing.assert_allclose(tall.unit.T @ tall.unit, whole.unit.T @ whole.unit, atol=1e-12)
+    for name in "means", "deviations", "lengths":
+        np.testing.assert_allclose(getattr(tall, name), getattr(whole, name), rtol=1e-10)

@@ -9,7 +9,7 @@ from toolkit.inputs.arguments import choice, flag, number, whole, worker_count
 from toolkit.inputs.gaps import complete_rows
 from toolkit.inputs.matrix import read_matrix
 from toolkit.inputs.messages import listing, warn
-from toolkit.inputs.moments import Standardised, standardise
+from toolkit.inputs.moments import Standardised, standardise, standardise_tall
 from toolkit.inputs.names import positions
 from toolkit.inputs.new_rows import as_frame, read_new
 from toolkit.inputs.pairwise import pairwise_correlations
@@ -47,6 +47,7 @@ __all__ = [
     "read_with_target",
     "redundant_columns",
     "standardise",
+    "standardise_tall",
     "usable_rows",
     "warn",
     "warn_of_dependence",

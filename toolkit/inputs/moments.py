@@ -1,10 +1,13 @@
 """Weighted means and deviations, and the columns without them."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from toolkit.inputs.rows import Rows
+
+_BLOCK = 2**19  # numbers of a tall table that are worked on at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +33,7 @@ class Standardised:
 def standardise(values: np.ndarray, rows: Rows, centre: bool = True) -> Standardised:
     """`values` holds the rows `rows.kept`. It may have gaps if `rows.gaps`."""
     high, low = np.fmax.reduce(values), np.fmin.reduce(values)
-    # Variation in the last bits of the values is rounding. An empty column compares as False.
-    varies = high - low > 1e-15 * np.maximum(high, -low) if centre else np.maximum(high, -low) > 0
+    varies = _varies(high, low, centre)
     present = ~np.isnan(values) | np.isnan(high) if rows.gaps else None
     totals = rows.count if present is None else rows.weights @ present
     unit = np.nan_to_num(values) if rows.gaps else values.copy()
@@ -49,3 +51,42 @@ def standardise(values: np.ndarray, rows: Rows, centre: bool = True) -> Standard
     lengths *= peaks
     divisors = np.maximum(rows.divisor(present) if centre else totals, np.finfo(float).tiny)
     return Standardised(unit, means, lengths / np.sqrt(divisors), lengths)
+
+
+def standardise_tall(parts: Sequence[np.ndarray], rows: Rows, centre: bool = True) -> Standardised:
+    """As `standardise` for complete tables side by side, with no copy of more than a block of rows.
+
+    `unit` is the triangular factor of what it would be, so it has the same cross-products.
+    """
+    high = np.concatenate([part.max(axis=0) for part in parts])
+    low = np.concatenate([part.min(axis=0) for part in parts])
+    step = max(_BLOCK // len(high), 2 * len(high))
+
+    def blocks() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for start in range(0, len(rows.weights), step):
+            block = slice(start, start + step)
+            yield rows.weights[block], np.hstack([part[block] for part in parts])
+
+    means = np.zeros(len(high))
+    rounding = np.zeros(len(high))  # what the means are off by. Adding it to them could lose it
+    if centre:
+        means = sum(weights @ cells for weights, cells in blocks()) / rows.count
+        rounding = sum(weights @ (cells - means) for weights, cells in blocks()) / rows.count
+    varies = _varies(high, low, centre)
+    peaks = np.maximum(high - means, means - low)  # so that tiny units can be squared
+    divisors = np.where(varies, peaks, np.inf)
+    unit = np.empty((0, len(high)))
+    for weights, cells in blocks():
+        cells = (cells - means - rounding) / divisors * np.sqrt(weights)[:, None]
+        unit = np.linalg.qr(np.vstack([unit, cells]), mode="r")
+    lengths = np.linalg.norm(unit, axis=0)
+    unit /= np.where(varies, lengths, 1)
+    lengths *= peaks
+    freedom = max(rows.divisor() if centre else rows.count, np.finfo(float).tiny)
+    return Standardised(unit, means + rounding, lengths / np.sqrt(freedom), lengths)
+
+
+def _varies(high: np.ndarray, low: np.ndarray, centre: bool) -> np.ndarray:
+    """Variation in the last bits of the values is rounding. An empty column compares as False."""
+    size = np.maximum(high, -low)
+    return np.asarray(high - low > 1e-15 * size if centre else size > 0)

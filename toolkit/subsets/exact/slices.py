@@ -12,7 +12,7 @@ from toolkit.kernels.exact.stack import HIGH, LOW, WIDTH
 from toolkit.kernels.exact.superset import quadratic
 from toolkit.kernels.exact.superset.context import TALLY, SearchInputs
 from toolkit.kernels.space import Space
-from toolkit.subsets.exact import likelihood, scratch
+from toolkit.subsets.exact import likelihood, ridge, scratch
 from toolkit.subsets.exact.jobs import Entry, Outcome, Slice
 from toolkit.subsets.exact.spectral import slices as spectral
 from toolkit.subsets.problem.constraints import copy_of
@@ -23,6 +23,8 @@ LEVEL_BYTES = (2**28, 2**31)  # the states of a slice may always take the first,
 
 def run(job: Slice) -> Outcome:
     """Work on a slice. It shares nothing and changes nothing, so it can run anywhere, and twice."""
+    if job.space.ridge:
+        return ridge.run(job, run)
     return spectral.run(job, _run_without_spectral) if job.spectral else _run_without_spectral(job)
 
 
@@ -65,6 +67,9 @@ def is_quadratic(space: Space) -> bool:
 def memory(space: Space, width: int, depth: int) -> int:
     """About how many bytes `run` takes to add `depth - 1` of that many free variables."""
     (p, r), q = space.variables.shape, len(space.targets)
+    if space.ridge:  # see `ridge.run`
+        p = width + depth
+        r += p
     levels = _levels_needed(depth, width - (depth - 1))
     states = levels * _level_bytes(width) + 8 * r * r if is_quadratic(space) else 0
     if space.data is not None:  # a copy of the rows for the large fits, and one for the small

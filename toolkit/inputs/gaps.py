@@ -55,7 +55,7 @@ def _is_clean(table: Table, name: str) -> bool:
     if squares <= MAX_MAGNITUDE**2:
         return True
     finite = np.isfinite(values)
-    huge = np.argwhere(finite & (np.abs(values) > MAX_MAGNITUDE))
+    huge = np.argwhere(finite & ((values > MAX_MAGNITUDE) | (values < -MAX_MAGNITUDE)))
     if len(huge):
         row, j = huge[0]
         raise ValueError(

@@ -98,6 +98,43 @@ class Design:
         inputs.complete_rows(None, new=table)
         return table
 
+    def held_out(
+        self,
+        table: Table,
+        weights: np.ndarray,
+        intercept: bool,
+        train: np.ndarray,
+        test: np.ndarray,
+    ) -> np.ndarray:
+        """`table.values[test]`, with a level or cell that the rows `train` lack at its average.
+
+        That is what `build(unseen="average")` would give after a fit on `train`. `table` holds the
+        design's columns, and `weights` has one for each of its rows.
+        """
+        place = {name: j for j, name in enumerate(table.columns)}
+        held = np.column_stack([table.values[test], np.ones(len(table.values[test]))])
+        constant = held.shape[1] - 1
+        averaged = {term.name: np.zeros(len(held), bool) for term in self.terms}
+        for term in self.terms:
+            if len(term.factors) == 1 and self.factors[term.factors[0]].levels is None:
+                continue
+            contained = self.lower_order(term)
+            below = [place[name] for lower in contained for name in lower.columns]
+            own = np.array([place[name] for name in term.columns])
+            cells = table.values[:, [*below, *own]][train]
+            if not (complete := ~np.isnan(cells).any(axis=1)).any():
+                continue
+            found = spans.dependence(
+                cells[complete], len(below), weights[train][complete], intercept
+            )
+            missed = held[:, own[~found.kept]] - held[:, [constant, *below, *own]] @ found.relations
+            outside = averaged[term.name]
+            outside |= (np.abs(missed) > found.slacks).any(axis=1)
+            for lower in contained:
+                outside |= averaged[lower.name]
+            held[np.ix_(outside, own)] = held[np.ix_(outside, [constant, *below])] @ found.average
+        return held[:, :constant]
+
     def offset(self, new: Any) -> np.ndarray:
         """The sum of the formula's offsets, for new rows."""
         values, _ = self._evaluate(new, self.offsets)

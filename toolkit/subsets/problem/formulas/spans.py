@@ -61,6 +61,15 @@ class Coverage(NamedTuple):
     slacks: np.ndarray  # how far a row may miss each relation
 
 
+class Dependence(NamedTuple):
+    """How some columns depend on each other and on contained terms. Row 0 is the intercept's."""
+
+    kept: np.ndarray  # a mask of the earliest independent ones
+    average: np.ndarray  # the fit of each on the contained terms
+    relations: np.ndarray  # the fit of each that is not kept, on the contained terms and on all
+    slacks: np.ndarray  # how far a row may miss each of those
+
+
 def products_of(
     factors: Sequence[str],
     scale: float,
@@ -154,26 +163,33 @@ def with_basis(
     below = [column(other, pick, values) for other in contained for pick in picks_of(other, values)]
     cells = np.array([*below, *(column(term, pick, values) for pick in picks)], float)
     cells = cells.reshape(-1, len(rows)).T
-    scaled = inputs.standardise(cells, Rows(rows, weights, weights.sum()), intercept)
-    vectors = compress(scaled.unit)
-    independent = earliest_independent(vectors, inputs.DEPENDENT, len(rows) - intercept)
-    own = np.arange(cells.shape[1]) >= len(below)
-    kept = tuple(itertools.compress(picks, independent[own]))
+    found = dependence(cells, len(below), weights, intercept)
+    kept = tuple(itertools.compress(picks, found.kept))
     if not full or len(kept) < len(picks):
         term = term._replace(picks=kept)
     if not kept or (term.picks is None and not categorical):
         return term, None
+    aliases = tuple(itertools.compress(picks, ~found.kept))
+    basis = np.concatenate([np.ones(1 + len(below), bool), found.kept])
+    return term, Coverage(
+        found.average[:, found.kept], aliases, found.relations[basis], found.slacks
+    )
 
-    average = _regression(scaled, vectors, independent & ~own, independent & own)
+
+def dependence(cells: np.ndarray, below: int, weights: np.ndarray, intercept: bool) -> Dependence:
+    """`cells` holds the `below` columns of the contained terms, and then the term's own."""
+    scaled = inputs.standardise(
+        cells, Rows(np.arange(len(cells)), weights, weights.sum()), intercept
+    )
+    vectors = compress(scaled.unit)
+    independent = earliest_independent(vectors, inputs.DEPENDENT, len(cells) - intercept)
+    own = np.arange(cells.shape[1]) >= below
+    average = _regression(scaled, vectors, independent & ~own, own)
     relations = _regression(scaled, vectors, independent, own & ~independent)
     dropped = cells[:, own & ~independent]
     missed = np.abs(dropped - relations[0] - cells @ relations[1:])
-    return term, Coverage(
-        average[: 1 + len(below)],
-        tuple(itertools.compress(picks, ~independent[own])),
-        relations[np.append(True, independent | ~own)],
-        np.maximum(_SLACK * np.abs(dropped).max(axis=0), 2 * missed.max(axis=0)),
-    )
+    slacks = np.maximum(_SLACK * np.abs(dropped).max(axis=0), 2 * missed.max(axis=0))
+    return Dependence(independent[own], average[: 1 + below], relations, slacks)
 
 
 def without_aliases(average: np.ndarray) -> Coverage:

@@ -18,11 +18,12 @@ from threadpoolctl import threadpool_limits
 import toolkit
 from benchmarks.reference import WARM_UP, Case, matrix
 from benchmarks.timing import race
-from toolkit.subsets.exact import run, slices
-from toolkit.subsets.exact.dispatch import Dispatcher
+from toolkit.subsets.exact import slices
 from toolkit.subsets.exact.state import SearchState
 from toolkit.subsets.problem import nodes
 from toolkit.subsets.problem.arguments import pose
+from toolkit.subsets.running import exact_search as run
+from toolkit.subsets.running.dispatch import Dispatcher
 
 SHORT, LONG = Case("sonar", "rv", 9), Case("sonar", "rm", 12)
 search = partial(toolkit.best_subsets, time_limit=None, progress=False)

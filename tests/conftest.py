@@ -1,8 +1,11 @@
 import os
 import signal
+from contextlib import ExitStack
 
 import matplotlib
 import pytest
+
+from toolkit.subsets.tuning import tuned
 
 os.environ["TOOLKIT_QUIET"] = "1"
 matplotlib.use("Agg")
@@ -15,3 +18,17 @@ def close_figures():
     import matplotlib.pyplot as plt
 
     plt.close("all")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def small_searches_run_the_kernels():
+    """Batched NumPy would answer them, so only the tests that ask for it get it."""
+    with tuned(batched=False):
+        yield
+
+
+@pytest.fixture
+def tune():
+    """Changes the tuning of the searches that follow in this test."""
+    with ExitStack() as stack:
+        yield lambda **changes: stack.enter_context(tuned(**changes))

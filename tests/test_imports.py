@@ -54,6 +54,20 @@ def test_a_part_imports_only_what_lies_below_it(part):
     assert wrong == []
 
 
+SUBSETS = ["tuning", "losses", "problem", "heuristics", "exact", "results", "running", "shrinkage"]
+SUBSETS += ["search", "model_search", "scoring", "tree", "validation", "__init__"]
+
+
+def test_the_parts_of_subsets_import_only_those_before_them():
+    folder, wrong = PACKAGE / "subsets", []
+    for file in folder.rglob("*.py"):
+        level = SUBSETS.index(file.relative_to(folder).parts[0].removesuffix(".py"))
+        for name, _ in imports(ast.parse(file.read_text("utf-8"))):
+            if name[:2] == ["toolkit", "subsets"] and name[2] not in SUBSETS[: level + 1]:
+                wrong.append(f"{file.name} imports {'.'.join(name)}")
+    assert wrong == []
+
+
 def test_every_part_has_its_layer():
     parts = {
         file.relative_to(PACKAGE).parts[0].removesuffix(".py") for file in PACKAGE.rglob("*.py")

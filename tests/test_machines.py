@@ -67,7 +67,6 @@ def test_a_read_only_install_with_no_home(tmp_path):
     script = """
 from toolkit import *
 from toolkit import datasets, experiments, __file__ as place
-from toolkit.subsets.heuristics import heuristics
 swiss = datasets.load("swiss")[0]
 print(all_regressions(swiss, "Fertility").best(1), round(score_subset(swiss, [2, 5]), 4), place)
 """  # every kernel is declared, and the quickest to compile are run

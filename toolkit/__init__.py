@@ -18,7 +18,7 @@ _EXPORTS = {
         "blend_probabilities",
         "compare_blends",
     ],
-    "components": ["PCA", "n_components", "pca"],
+    "components": ["PCA", "RotatedPCA", "n_components", "pca"],
     "inputs": ["drop_redundant", "nearest_correlation", "redundant_columns"],
     "loading": ["load"],
     "matrices": [
@@ -50,6 +50,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers; "as" marks e
     from toolkit.blending import blend_probabilities as blend_probabilities
     from toolkit.blending import compare_blends as compare_blends
     from toolkit.components import PCA as PCA
+    from toolkit.components import RotatedPCA as RotatedPCA
     from toolkit.components import n_components as n_components
     from toolkit.components import pca as pca
     from toolkit.inputs import drop_redundant as drop_redundant

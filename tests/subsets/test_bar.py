@@ -6,8 +6,7 @@ import pytest
 
 from tests.subsets import brute
 from toolkit import best_model, best_subsets, datasets
-from toolkit.subsets.bar import SearchBar
-from toolkit.subsets.clock import Clock
+from toolkit.subsets.running.clock import Bar, Clock
 
 pytestmark = pytest.mark.filterwarnings("ignore:The search reached")
 
@@ -51,7 +50,7 @@ def test_by_default_it_appears_after_a_second_and_fills_with_time(
     monkeypatch.delenv("TOOLKIT_QUIET")
     clock = Clock(60)
     clock.start -= elapsed
-    bar = SearchBar("subsets", clock, None, lambda: (0.0, "nothing settled"))
+    bar = Bar("subsets", clock, None, lambda: (0.0, "nothing settled"))
     bar.update()
     line = last_line(capsys)
     bar.close()

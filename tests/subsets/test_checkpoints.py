@@ -92,9 +92,8 @@ def test_a_failed_write_warns_once_and_is_tried_again(
 
     slice_length(1000)
     monkeypatch.setattr(os, "replace", failing)
-    monkeypatch.setattr("toolkit.subsets.checkpoints.Checkpoint.is_due", lambda _: True)
     with pytest.warns(UserWarning, match=f"not written.*{os.strerror(code)}") as caught:
-        assert best_subsets(X, 5, checkpoint=path).proven
+        assert best_subsets(X, 5, checkpoint=path, checkpoint_interval=0).proven
     assert len(caught) == 1
     assert load(path).proven if failures == 2 else not list(path.parent.iterdir())
 

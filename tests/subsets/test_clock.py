@@ -14,10 +14,10 @@ from sklearn.pipeline import make_pipeline
 import toolkit
 from tests.subsets import brute
 from toolkit.estimators import PrincipalVariables
-from toolkit.subsets import checkpoints, clock
-from toolkit.subsets.clock import Clock
-from toolkit.subsets.exact import run, slices
+from toolkit.subsets.exact import slices
 from toolkit.subsets.results import report
+from toolkit.subsets.running import clock, driver
+from toolkit.subsets.running.clock import Clock
 
 X = brute.table(0, 9)
 CALLS = {
@@ -68,6 +68,7 @@ def test_ctrl_c_twice_at_any_step_leaves_a_sound_result(name, slice_length, monk
         assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
         if name == "model":
             assert found.bic - found.gap - 1e-9 <= whole.bic <= found.bic + 1e-9
+            assert CALLS[name](resume=found).indices == whole.indices
             continue
         assert found.interrupted
         for best in whole:
@@ -97,7 +98,7 @@ def test_so_does_a_keyboard_interrupt_that_no_signal_raised(name, monkeypatch):
 
 
 def test_ctrl_c_before_there_is_anything_to_keep_is_raised(monkeypatch):
-    monkeypatch.setattr(run, "_compiled", set())
+    driver.LOADED.clear()
     monkeypatch.setattr(slices, "run", pressing_before(slices.run))
     with pytest.raises(KeyboardInterrupt):
         CALLS["exact"]()
@@ -157,9 +158,9 @@ def test_a_paused_clock_counts_no_time():
 
 
 @pytest.mark.parametrize("saving", [False, True])
-def test_the_search_leaves_time_for_its_result(saving, slice_length, monkeypatch, tmp_path):
+def test_the_search_leaves_time_for_its_result(saving, slice_length, tune, tmp_path):
     slice_length(3000)
-    monkeypatch.setattr(*((checkpoints, "SAVING") if saving else (run, "REPORTING")), 3600)
+    tune(**{"saving" if saving else "reporting": 3600})
     with pytest.warns(UserWarning, match="time limit"):
         found = CALLS["exact"](time_limit=3600, checkpoint=tmp_path / "s" if saving else None)
     assert not found.proven

@@ -1,31 +1,27 @@
 """The search for the best subsets of each size."""
 
-import math
-import os
 from collections.abc import Iterable
 from concurrent.futures import Executor
 from dataclasses import replace
-from functools import partial
-from time import perf_counter
 from typing import Any
 
 from toolkit import inputs
 from toolkit.inputs import limits
-from toolkit.inputs.messages import shown
 from toolkit.saving import PathLike
-from toolkit.subsets.checkpoints import Checkpoint
-from toolkit.subsets.clock import Clock
-from toolkit.subsets.exact import run, unfinished
 from toolkit.subsets.exact.cuda import support
-from toolkit.subsets.exact.seeding import Seeding
+from toolkit.subsets.exact.goals import BySize
 from toolkit.subsets.exact.state import SearchState
-from toolkit.subsets.problem import defaults, nodes
+from toolkit.subsets.problem import defaults
 from toolkit.subsets.problem.arguments import check_second_argument, pose
-from toolkit.subsets.recovery import offering_the_best_so_far
 from toolkit.subsets.results import cautions, report
 from toolkit.subsets.results.model import warn_of_separation
 from toolkit.subsets.results.record import EXACT, METHODS
 from toolkit.subsets.results.result import SubsetSearch
+from toolkit.subsets.running import heuristic_search
+from toolkit.subsets.running.checkpoints import Keeping
+from toolkit.subsets.running.clock import Clock
+from toolkit.subsets.running.driver import Driver
+from toolkit.subsets.running.exact_search import MAX_COLUMNS, ExactSearch
 
 
 def best_subsets(
@@ -151,14 +147,15 @@ def best_subsets(
     >>> best.indices, round(best.value, 4), best.proven
     ((3, 4, 5), 0.9246, True)
     """
-    start, method = perf_counter(), inputs.choice(method, "method", METHODS)
+    method = inputs.choice(method, "method", METHODS)
     top = inputs.whole(top, "top", 1, limits.MAX_TOP)
-    seconds = math.inf if time_limit is None else inputs.number(time_limit, "time_limit", 0)
-    interval = inputs.number(checkpoint_interval, "checkpoint_interval", 0)
-    threads, seed = inputs.worker_count(workers), inputs.whole(seed, "seed", 0)
-    progress = None if progress is None else inputs.flag(progress, "progress")
+    seed = inputs.whole(seed, "seed", 0)
     on_card = inputs.choice(device, "device", ("cpu", "cuda")) == "cuda"
-    _check_long_search(method, executor, resume, checkpoint)
+    for name, given in {"executor": executor, "resume": resume, "checkpoint": checkpoint}.items():
+        if given is not None and method not in EXACT:
+            raise ValueError(f"{name} belongs to an exact search, not to {method!r}. Leave it out.")
+    driver = Driver.of(time_limit, workers, progress, executor)
+    keeping = Keeping(resume, SubsetSearch, checkpoint, checkpoint_interval)
     check_second_argument(data, sizes)
     problem = pose(
         data,
@@ -184,50 +181,27 @@ def best_subsets(
         offset=offset,
         trials=trials,
         ridge=ridge,
-        widest=run.MAX_COLUMNS if method in EXACT else None,
+        widest=MAX_COLUMNS if method in EXACT else None,
     )
     feasible, infeasible = problem.split_sizes(sizes)
-    state = SearchState(problem, feasible, top, bounded=method != "enumerate")
+    state = SearchState(BySize(problem, feasible, top, bounded=method != "enumerate"))
     if on_card:
         support.check(state, method, executor)
-    question = report.question_of(problem, method, state.sizes, top, infeasible)
-    clock, earlier = Clock(seconds, start), None if resume is None else resume._record
-    before = earlier.seconds if earlier else 0.0
-    file = None if checkpoint is None else Checkpoint(checkpoint, interval, state)
+    question = report.question_of(problem, method, feasible, top, infeasible)
+    clock = driver.clock
 
-    def result(stopped: str | None) -> SubsetSearch:
-        return SubsetSearch(report.record_of(question, state, before + clock.elapsed, stopped))
+    def result(seconds: float, stopped: str | None) -> SubsetSearch:
+        return SubsetSearch(report.record_of(question, state, seconds, stopped))
 
-    def saved(stopped: str | None) -> SubsetSearch:
-        return file.save(partial(result, stopped)) if file else result(stopped)
-
-    def save_if_due() -> None:
-        if file and file.is_due():
-            unfinished.prepare(state, perf_counter() + run.BRIEF / 2)
-            saved("checkpoint")
-
-    if method in EXACT:
-        run.check_memory(state)
-        if earlier:
-            report.restore(state, question, earlier)
-        else:
-            for root in state.roots():
-                state.add(nodes.stack_of(root))
-        if file:
-            file.check(question, earlier)
     with clock.listening():
         if method in EXACT:
-            seeding = Seeding(state, clock, seed, threads, resumed=earlier is not None)
-            saving_seconds = file.seconds if file else lambda: 0.0
-            search = run.Run(state, clock, progress, seeding, save_if_due, saving_seconds, on_card)
-            with offering_the_best_so_far(lambda: saved(None) if state.best else None):
-                search.work(None if executor and workers is None else threads, executor)
-            finished = not state.open_nodes()
+            found = keeping.run(ExactSearch(driver, state, seed, on_card), question, result)
+            finished = not state.stacks
         else:
-            from toolkit.subsets.heuristics import heuristics
-
-            finished = heuristics.run(state, method, seed, clock, threads, progress)
-        found = clock.finish(lambda: saved(clock.cause(finished)))
+            found = None
+            finished = heuristic_search.run(driver, state, method, seed)
+        if found is None:
+            found = clock.finish(lambda: result(clock.elapsed, clock.cause(finished)))
         _review(found, state, sizes is None, clock)
     if clock.interrupted and not found.interrupted:  # it came while the result was being built
         found = SubsetSearch(replace(found._record, stopped="interrupt"))
@@ -239,38 +213,29 @@ def best_subsets(
 def _review(found: SubsetSearch, state: SearchState, default_sizes: bool, clock: Clock) -> None:
     """Refuse sizes that turned out to have no subset, and warn of what a result would hide."""
     problem = state.problem
-    empty = [size for size in state.sizes if size in found.infeasible]
+    empty = [size for size in state.goal.sizes if size in found.infeasible]
     if not found.sizes and clock.interrupted:  # there is nothing to keep
         raise KeyboardInterrupt
     if not found.sizes and not empty:
         raise ValueError("The search stopped before it had found any subset. Give it more time.")
     if empty and not (found.sizes and (default_sizes or problem.constraints.active)):
+        if all(map(problem.constraints.is_undecided, empty)):
+            raise ValueError(
+                f"No subset of size {inputs.listing(empty)} meets the constraints. Loosen one."
+            )
         noun = "allowed terms" if problem.constraints.active else "columns"
         raise ValueError(
             f"No {empty[0]} {noun} were found that are independent by more than rounding. Ask for "
             f"sizes below {empty[0]}."
         )
     allowed = sorted(problem.include + problem.free)
-    at_the_rank = state.sizes[-1] == problem.rank < len(allowed)
+    at_the_rank = state.goal.sizes[-1] == problem.rank < len(allowed)
     if at_the_rank or (empty and not problem.constraints.active):
         cautions.warn_of_near_dependence(problem, allowed, "data")
-    cautions.warn_of_saturation(problem, (state.best[size][0][1] for size in found.sizes))
-    cautions.warn_of_pairwise_fit(problem, (state.best[size][0][1] for size in found.sizes))
+    cautions.warn_of_saturation(problem, (state.goal.best[size][0][1] for size in found.sizes))
+    cautions.warn_of_pairwise_fit(problem, (state.goal.best[size][0][1] for size in found.sizes))
     if problem.sample.family is not None:
         warn_of_separation([subset._searched() for subset in found])
-
-
-def _check_long_search(method: str, executor: Any, resume: Any, checkpoint: Any) -> None:
-    kinds = {
-        "executor": (executor, Executor, "a concurrent.futures.Executor: client.get_executor()"),
-        "resume": (resume, SubsetSearch, "an earlier result; toolkit.load reads one from a file"),
-        "checkpoint": (checkpoint, (str, os.PathLike), "the name of a file"),
-    }
-    for name, (given, kind, wanted) in kinds.items():
-        if given is not None and method not in EXACT:
-            raise ValueError(f"{name} belongs to an exact search, not to {method!r}. Leave it out.")
-        if given is not None and not isinstance(given, kind):  # type: ignore[arg-type]
-            raise ValueError(f"{name} cannot be {shown(given)}. It must be {wanted}.")
 
 
 def _warn_of_stop(found: SubsetSearch, finished: bool) -> None:

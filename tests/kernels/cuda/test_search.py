@@ -25,7 +25,7 @@ from toolkit.kernels.cuda.layout import (
 )
 from toolkit.subsets.exact.cuda import piles
 from toolkit.subsets.exact.cuda.roots import FIRST_RUNG, SHIFTS, Declined, ladder_of
-from toolkit.subsets.exact.state import SearchState
+from toolkit.subsets.exact.goals import BySize
 from toolkit.subsets.problem import criteria
 from toolkit.subsets.problem.arguments import pose
 from toolkit.subsets.problem.nodes import Node
@@ -164,7 +164,7 @@ def size_of(z):
 
 def watched_search(cards, criterion, **constraints):
     problem = pose(brute.table(2, 7), criterion=criterion, **constraints)
-    [root], space = SearchState(problem, [3], 1, True).roots(), problem.space(3)
+    [root], space = BySize(problem, [3]).roots(), problem.space(3)
     ranked = tables.ranking(space, (), root.free, 3)
     loss, best = next(entry for entry in ranked if problem.constraints.allows(entry[1]))
     rules = problem.constraints.rules()

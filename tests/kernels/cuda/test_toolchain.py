@@ -34,12 +34,13 @@ SIMULATION = """
 import sys
 sys.path.append("tests/subsets")
 import brute, numpy as np, toolkit
-from toolkit.subsets.exact import seeding
+from toolkit.subsets.tuning import tuned
 
-seeding.Seeding.if_due = lambda *_: None  # so that the card has to find the winners itself
+# Nothing seeds the search, so that the card has to find the winners itself.
 data = brute.table(4, 6)
 for criterion, asked in [("rm", {"quotas": [([0, 1], 0, 1)]}), ("rv", {"include": [2]})]:
-    found = toolkit.best_subsets(data, 3, criterion=criterion, top=2, device="cuda", **asked)
+    with tuned(seeded=False):
+        found = toolkit.best_subsets(data, 3, criterion=criterion, top=2, device="cuda", **asked)
     ranked = sorted(
         brute.allowed(6, **asked)[3], key=lambda s: -brute.value(np.corrcoef(data.T), s, criterion)
     )

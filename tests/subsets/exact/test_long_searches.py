@@ -16,7 +16,7 @@ import pytest
 
 from tests.subsets import brute
 from toolkit import best_subsets, load, score_subset
-from toolkit.subsets.exact import seeding
+from toolkit.subsets.exact.goals import BySize
 from toolkit.subsets.exact.state import SearchState
 
 ROOT = Path(__file__).parents[3]
@@ -157,8 +157,8 @@ def test_a_time_limit_leaves_the_small_sizes_proven(workers):
 
 @pytest.mark.compiled
 @pytest.mark.parametrize("criterion", ["rm", "r2", "det"])
-def test_a_wide_search_that_never_began_shows_forward_selection(criterion, monkeypatch):
-    monkeypatch.setattr(seeding, "GRACE", 0)  # as when swap would take too long
+def test_a_wide_search_that_never_began_shows_forward_selection(criterion, tune):
+    tune(grace=0)  # as when swap would take too long
     x = brute.table(2, 201, 60)
     options = {"criterion": criterion, "target": 0 if criterion == "r2" else None, "scale": False}
     found = stopped(x, [4, 12], include=[5], **options)
@@ -170,7 +170,8 @@ def test_a_wide_search_that_never_began_shows_forward_selection(criterion, monke
 def test_ctrl_c_between_any_two_steps_loses_no_subset(place, slice_length, monkeypatch):
     whole = best_subsets(SMALL, 6, top=3)
     slice_length(1000)
-    step, calls = getattr(SearchState, place), []
+    owner = BySize if place == "enter" else SearchState
+    step, calls = getattr(owner, place), []
 
     def interrupted(*arguments):
         calls.append(step(*arguments))
@@ -178,7 +179,7 @@ def test_ctrl_c_between_any_two_steps_loses_no_subset(place, slice_length, monke
             raise KeyboardInterrupt
         return calls[-1]
 
-    monkeypatch.setattr(SearchState, place, interrupted)
+    monkeypatch.setattr(owner, place, interrupted)
     with pytest.warns(UserWarning, match="interrupted"):
         found = best_subsets(SMALL, 6, top=3, workers=2)
     assert found.interrupted

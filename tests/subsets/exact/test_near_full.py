@@ -8,16 +8,27 @@ import pytest
 from tests.subsets import brute
 from tests.subsets.exact.test_exact import EVERY, posed
 from toolkit import best_subsets, datasets
-from toolkit.subsets.exact import near_full, slices
+from toolkit.subsets.heuristics import starts
 from toolkit.subsets.problem import criteria
 from toolkit.subsets.problem.arguments import pose
 
 
-@pytest.mark.parametrize("criterion", ["rm", "rv", "norm", "gcd", "det"])
-def test_each_elimination_is_ranked_by_the_true_loss(criterion):
-    space = pose(brute.table(0, 8), criterion=criterion, scale=False).space(3)
-    for kept, ranked in near_full.eliminations(space, tuple(range(8)), 2):
-        assert ranked == sorted(kept[2:], key=lambda j: criteria.loss(space, {*kept} - {j}))
+@pytest.mark.parametrize(
+    "asked",
+    [
+        {"criterion": "rm"},
+        {"criterion": "det"},
+        {"criterion": "cancor"},
+        {"criterion": "r2", "target": np.arange(40.0), "ridge": 0.2},
+    ],
+)
+def test_each_elimination_drops_the_least_missed(asked):
+    problem = pose(brute.table(0, 32), scale=False, include=[1, 2], **asked)
+    kept = set(range(32))
+    for _, members in starts.by_elimination(problem, range(28, 32), 1):
+        kept.remove(min(kept - {1, 2}, key=lambda j: criteria.loss(problem.space(1), kept - {j})))
+        assert set(members) == kept
+    assert len(kept) == 28
 
 
 @pytest.mark.compiled
@@ -64,10 +75,10 @@ def test_all_or_all_but_one_of_hundreds_take_one_node(p, size):
 
 @pytest.mark.compiled
 @pytest.mark.parametrize("criterion", ["rm", "rv"])
-def test_a_tree_deeper_than_its_levels_gives_the_same_answer(criterion, monkeypatch):
+def test_a_tree_deeper_than_its_levels_gives_the_same_answer(criterion, tune):
     given = {"data": brute.table(2, 18), "sizes": [9, 13], "criterion": criterion, "top": 3}
     roomy = best_subsets(**given)
-    monkeypatch.setattr(slices, "LEVEL_BYTES", (0, 0))
+    tune(level_bytes=(0, 0))
     cramped = best_subsets(**given)
     assert (cramped.top(9), cramped.top(13)) == (roomy.top(9), roomy.top(13))
 

@@ -1,14 +1,13 @@
 """A stopped search is no worse than method="swap", and a short one does without it."""
 
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.subsets import brute
 from toolkit import best_subsets, datasets
-from toolkit.subsets.exact import run, seeding
-from toolkit.subsets.exact.dispatch import Dispatcher
-from toolkit.subsets.heuristics import compiling, heuristics
+from toolkit.subsets.running import driver, heuristic_search
 
 pytestmark = [pytest.mark.compiled, pytest.mark.filterwarnings("ignore:The search")]
 
@@ -17,15 +16,17 @@ RULES = {"quotas": [(range(15), 7, None)], "groups": {"pair": [20, 21]}, "includ
 
 
 @pytest.fixture(autouse=True)
-def any_machine_is_quick_enough(monkeypatch):
-    monkeypatch.setattr(seeding, "GRACE", 60)
+def any_machine_is_quick_enough(tune):
+    tune(grace=60)
 
 
 @pytest.fixture
 def swaps(monkeypatch):
     """Whether each run of swap was brief, and the sizes that it was for."""
-    calls, swap = [], heuristics.swap
-    monkeypatch.setattr(heuristics, "swap", lambda *a: calls.append((a[-1], a[1])) or swap(*a))
+    calls, swap = [], heuristic_search.swap
+    monkeypatch.setattr(
+        heuristic_search, "swap", lambda *a: calls.append((a[-1], a[2])) or swap(*a)
+    )
     return calls
 
 
@@ -49,19 +50,24 @@ def test_at_the_time_limit(limit, question):
     assert_no_worse_than_swap(best_subsets(SONAR, **question, time_limit=limit), **question)
 
 
-def test_on_ctrl_c(monkeypatch):
-    monkeypatch.setattr(Dispatcher, "_take_back", lambda _: signal.raise_signal(signal.SIGINT))
-    found = best_subsets(SONAR, 20, time_limit=None)
+class PressingCtrlC(ThreadPoolExecutor):
+    def submit(self, function, job):
+        signal.raise_signal(signal.SIGINT)
+        return super().submit(function, job)
+
+
+def test_on_ctrl_c():
+    with PressingCtrlC(1) as executor:
+        found = best_subsets(SONAR, 20, time_limit=None, executor=executor)
     assert found.interrupted
     assert_no_worse_than_swap(found, sizes=20)
 
 
-def test_ctrl_c_does_not_wait_for_swap_to_compile(swaps, monkeypatch):
-    monkeypatch.setattr(compiling, "_loaded", set())
-    monkeypatch.setattr(
-        run.Run, "_first_slices", lambda self, alone: signal.raise_signal(signal.SIGINT)
-    )
-    assert best_subsets(SONAR, 20)[20].size == 20
+def test_ctrl_c_does_not_wait_for_swap_to_compile(swaps, tune):
+    tune(swap_first_above=float("inf"))
+    driver.LOADED.clear()
+    with PressingCtrlC(1) as executor:
+        assert best_subsets(SONAR, 20, executor=executor)[20].size == 20
     assert swaps == []
 
 
@@ -71,16 +77,16 @@ def test_a_short_search_needs_no_swap(swaps):
 
 
 def test_a_huge_search_starts_from_swap_for_its_open_sizes(swaps, monkeypatch):
-    monkeypatch.setattr(run.Run, "_carry_on", lambda _: False)
+    monkeypatch.setattr(driver.Workers, "take_back", lambda *_: signal.raise_signal(signal.SIGINT))
     best_subsets(SONAR, [1, 20], time_limit=None)
     assert swaps == [(True, [20]), (False, [20])]
 
 
 @pytest.mark.parametrize("asked", [{}, {"groups": {"a": [1, 2]}, "requires": {3: [4]}}])
-def test_seeds_change_no_digit_of_a_proven_answer(asked, swaps, slice_length, monkeypatch):
+def test_seeds_change_no_digit_of_a_proven_answer(asked, swaps, slice_length, tune):
     question = {"data": brute.table(0, 14), "sizes": [4, 7], "top": 3, "time_limit": None} | asked
     plain = best_subsets(**question)
-    monkeypatch.setattr(seeding, "HUGE", 0)
+    tune(swap_first_above=0)
     slice_length(1e4)
     seeded = best_subsets(**question)
     assert swaps

@@ -16,10 +16,9 @@ from toolkit.subsets.problem.arguments import pose
 
 
 @pytest.fixture
-def always(monkeypatch):
+def always(tune):
     """Use the classes however small the search is."""
-    monkeypatch.setattr(symmetry, "FEW_SUBSETS", 0)
-    monkeypatch.setattr(symmetry, "SAVING", 1)
+    tune(symmetry_above=0, least_orbit=1)
 
 
 def ranking(found):
@@ -81,11 +80,11 @@ def test_14_of_30_equally_correlated_columns_take_a_few_nodes(criterion, from_da
 
 @pytest.mark.compiled
 @pytest.mark.parametrize("criterion", ["rm", "rv", "det", "wilks"])
-def test_blocks_beside_ordinary_columns(criterion, monkeypatch):
+def test_blocks_beside_ordinary_columns(criterion, tune):
     labels = np.random.default_rng(0).permutation([0] * 8 + [1] * 6 + [2, 3, 4, 5, 6])
     given = posed(criterion, blocks(labels), True)[0] | {"sizes": [5, 7, 8], "top": 50}
     found = best_subsets(**given)
-    monkeypatch.setattr(symmetry, "SAVING", np.inf)
+    tune(least_orbit=np.inf)
     plain = best_subsets(**given)
     for size in found.sizes:
         values = [subset.value for subset in plain.top(size)]

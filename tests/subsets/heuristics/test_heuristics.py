@@ -8,12 +8,15 @@ import pytest
 import toolkit
 from tests.subsets import naive_heuristics as naive
 from tests.subsets.tables import CASES, CRITERIA, problem, ranking
-from toolkit.subsets.clock import Clock
+from toolkit.subsets.exact.goals import BySize
 from toolkit.subsets.exact.state import SearchState
-from toolkit.subsets.heuristics import fallback, heuristics, plan, randomised
+from toolkit.subsets.heuristics import plan, randomised, starts
 from toolkit.subsets.heuristics.state import HeuristicState
 from toolkit.subsets.problem import criteria
 from toolkit.subsets.problem.arguments import pose
+from toolkit.subsets.running import heuristic_search
+from toolkit.subsets.running.clock import Clock
+from toolkit.subsets.running.driver import Driver
 
 RANDOM = ["swap", "anneal", "genetic"]
 METHODS = ["forward", "backward", *RANDOM]
@@ -21,10 +24,10 @@ FORCED = {"include": [5], "exclude": [2]}
 
 
 def search(posed, method, sizes, top=1, seed=0, time_limit=np.inf, workers=1):
-    state = SearchState(posed, sizes, top, True)
+    state = SearchState(BySize(posed, sizes, top))
     clock = Clock(time_limit)
-    stopped = clock.cause(heuristics.run(state, method, seed, clock, workers, False))
-    return state.best, state.nodes, stopped
+    stopped = clock.cause(heuristic_search.run(Driver(clock, workers), state, method, seed))
+    return state.goal.best, state.nodes, stopped
 
 
 def losses(entries):
@@ -32,8 +35,8 @@ def losses(entries):
 
 
 @pytest.fixture
-def little_effort(monkeypatch):
-    monkeypatch.setattr(plan, "MAX_WORK", 1)
+def little_effort(tune):
+    tune(heuristic_work=1)
 
 
 @pytest.mark.parametrize("options", [{}, FORCED])
@@ -85,8 +88,8 @@ def test_every_size_up_to_the_rank_gets_an_independent_subset(criterion, kind, m
 
 @pytest.mark.compiled
 @pytest.mark.parametrize("method", METHODS)
-def test_answers_depend_on_neither_workers_nor_other_sizes(method, monkeypatch):
-    monkeypatch.setattr(plan, "MAX_WORK", 3e6)  # so that chance decides the answer
+def test_answers_depend_on_neither_workers_nor_other_sizes(method, tune):
+    tune(heuristic_work=3e6)  # so that chance decides the answer
     posed = pose(toolkit.datasets.load("sonar")[0], criterion="rv")
     alone = search(posed, method, [12], top=30)[0]
     assert search(posed, method, [3, 12, 40], top=30, workers=3)[0][12] == alone[12]
@@ -186,7 +189,7 @@ def test_an_interrupt_ends_a_long_search_and_its_threads(method, monkeypatch):
 
 def test_a_halted_forward_selection_is_completed():
     posed = problem("rm", "singular")
-    _, subset = fallback.completed(posed, [7, 3], 5)
+    _, subset = starts.completed(posed, [7, 3], 5)
     assert {3, 7} < set(subset)
     assert 1 not in subset  # the copy of 3
 

@@ -6,10 +6,11 @@ import pytest
 import toolkit
 from tests.subsets.likelihood import brute
 from toolkit.subsets.exact import slices
+from toolkit.subsets.exact.goals import BySize
 from toolkit.subsets.exact.state import SearchState
 from toolkit.subsets.losses.deviance import superset_bound
 from toolkit.subsets.losses.fit import fit
-from toolkit.subsets.problem import criteria, nodes
+from toolkit.subsets.problem import criteria
 from toolkit.subsets.problem.arguments import pose
 
 pytestmark = pytest.mark.filterwarnings("ignore:Separation")
@@ -42,17 +43,17 @@ def test_slices_of_one_node_find_the_best_allowed_subsets(model, kind, seed):
         constraints, size = brute.random_constraints(rng) if trial > 1 else ({}, len)
         if not (sizes := sorted({size(subset) for subset in given.losses} - {None, 0})):
             continue
-        state = SearchState(pose(**given.arguments, **constraints), sizes, 3, bounded=trial != 1)
-        for root in state.roots():
-            state.add(nodes.stack_of(root))
+        posed = pose(**given.arguments, **constraints)
+        state = SearchState(BySize(posed, sizes, 3, bounded=trial != 1))
+        state.plant()
         while state.stacks:
             key, stack = next(iter(state.stacks.items()))
             budget = np.array([1.0 if trial % 2 else 1e9])
-            state.record(key, slices.run(state.slice_of(stack, 0)._replace(budget=budget)))
+            state.record(key, slices.run(state.slice_of(key, 0)._replace(budget=budget)))
         for k in sizes:
             best = sorted(loss for subset, loss in given.losses.items() if size(subset) == k)[:3]
-            assert [given.losses[s] for _, s in state.best[k]] == pytest.approx(best, abs=1e-9)
-            assert all(size(subset) == k for _, subset in state.best[k])
+            assert [given.losses[s] for _, s in state.goal.best[k]] == pytest.approx(best, abs=1e-9)
+            assert all(size(subset) == k for _, subset in state.goal.best[k])
 
 
 def wdbc(p):

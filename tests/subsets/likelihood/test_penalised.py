@@ -2,31 +2,49 @@
 
 import math
 import pickle
+import warnings
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 
 import toolkit
 from tests.subsets.likelihood import brute
-from toolkit.subsets.clock import Clock
-from toolkit.subsets.exact import dispatch
-from toolkit.subsets.likelihood import penalised, stepwise
-from toolkit.subsets.likelihood.penalised import least_penalised
-from toolkit.subsets.likelihood.state import PenalisedState
+from toolkit.subsets.exact.state import SearchState
+from toolkit.subsets.model_search import goal_of
 from toolkit.subsets.problem import criteria
 from toolkit.subsets.problem.arguments import pose
+from toolkit.subsets.running.clock import Clock
+from toolkit.subsets.running.driver import Driver
+from toolkit.subsets.running.exact_search import ExactSearch
 
 CASES = [(m, k, i + j) for i, m in enumerate(brute.MODELS) for j, k in enumerate(brute.KINDS)]
 
 
+class Found(NamedTuple):
+    loss: float
+    members: tuple[int, ...]
+    proven: bool
+    gap: float
+    leaders: list
+
+
+def least_penalised(problem, penalty, sizes=None, top=1, between=lambda: None, **driver):
+    state = SearchState(goal_of(problem, penalty, sizes, top))
+    state.plant()
+    ExactSearch(Driver(**driver), state, between=between).run()
+    leaders = state.goal.leaders
+    if not leaders:
+        raise ValueError("No model.")
+    return Found(*leaders[0], not state.stacks, state.goal.gap(state.open_floors()), leaders)
+
+
 @pytest.fixture
-def short_slices(monkeypatch):
+def short_slices(slice_length):
     """Every slice ends after a node or two."""
-    whole = PenalisedState.slice_of
-    monkeypatch.setattr(
-        PenalisedState, "slice_of", lambda *given: whole(*given)._replace(budget=np.ones(1))
-    )
+    slice_length(1)
 
 
 def check_random_constraints(model, kind, seed, trials):
@@ -40,9 +58,12 @@ def check_random_constraints(model, kind, seed, trials):
             with pytest.raises(ValueError, match="conflict|requires|No "):
                 least_penalised(pose(**given.arguments, **constraints), penalty, sizes)
             continue
-        found = least_penalised(pose(**given.arguments, **constraints), penalty, sizes)
+        found = least_penalised(
+            pose(**given.arguments, **constraints), penalty, sizes, 1 + trial % 3
+        )
+        ranked = sorted(allowed.values())[: 1 + trial % 3]
+        assert [allowed[members] for _, members in found.leaders] == pytest.approx(ranked, abs=1e-6)
         assert (found.proven, found.gap) == (True, 0)
-        assert allowed[found.members] == pytest.approx(min(allowed.values()), abs=1e-6)
         assert found.loss == pytest.approx(given.losses[found.members], abs=1e-9)
 
 
@@ -55,6 +76,12 @@ def test_the_choice_is_the_best_allowed_model(model, kind, seed):
 @pytest.mark.parametrize(("model", "kind", "seed"), CASES[:5] + CASES[5::5])
 def test_so_it_is_when_the_search_is_cut_into_slices(model, kind, seed, short_slices):
     check_random_constraints(model, kind, seed, 3)
+
+
+@pytest.mark.parametrize(("model", "kind", "seed"), CASES[::2])
+def test_so_it_is_in_batches(model, kind, seed, tune):
+    tune(batched=True)
+    check_random_constraints(model, kind, seed, 4)
 
 
 def hard_tables():
@@ -85,26 +112,53 @@ def test_it_is_the_best_of_the_best_subsets_of_each_size(x, y):
 
 @pytest.mark.compiled
 @pytest.mark.parametrize("model", brute.MODELS)
-def test_a_stopped_search_bounds_the_best_model(model, short_slices, monkeypatch):
+def test_a_stopped_search_bounds_the_best_model(model, short_slices, tune):
     given = brute.case(model, "plain", 1)
     problem, scores = pose(**given.arguments), brute.scores(given, 2)
     best, gaps = min(scores, key=scores.get), []
-    monkeypatch.setattr(stepwise, "improve", lambda *_: None)
+    tune(seeded=False)
     for slices in range(7):
-        left = iter(range(slices))
+        clock, calls = Clock(), count()
 
-        def carry_on(_, left=left):
-            if next(left, None) is None:
-                raise KeyboardInterrupt
-            return True
+        def between(clock=clock, calls=calls, slices=slices):
+            if next(calls) == slices:
+                clock.interrupt()
 
-        monkeypatch.setattr(penalised._PenalisedRun, "_carry_on", carry_on)
-        found = least_penalised(problem, 2)
-        assert found.proven or found.stopped == "interrupt"
+        found = least_penalised(problem, 2, between=between, clock=clock)
         assert scores[found.members] - found.gap <= scores[best] + 1e-7
-        assert found.loss_floor <= min(given.losses[best], found.loss) + 1e-9
         gaps.append(found.gap)
     assert gaps[0] > gaps[-1] >= 0
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("criterion", ["r2", "deviance"])
+def test_a_model_resumes_from_its_checkpoints(criterion, slice_length, tmp_path):
+    wages, path = toolkit.datasets.table("wages"), tmp_path / "model.json"
+    asked = {"formula": "I(wage > 8) ~ .", "criterion": criterion, "by": "aicc"}
+    whole = toolkit.best_model(wages, **asked)
+    slice_length(3e3 if criterion == "r2" else 3e5)
+    stages = []
+    with warnings.catch_warnings(action="ignore"):
+        while not (stages and stages[-1].proven):
+            earlier = toolkit.load(path) if stages else None
+            stages.append(
+                toolkit.best_model(wages, **asked, time_limit=0, checkpoint=path, resume=earlier)
+            )
+    assert len(stages) > 2
+    assert stages[-1].terms == whole.terms
+    with pytest.raises(ValueError, match="by='aicc', not 'bic'"):
+        toolkit.best_model(wages, **asked | {"by": "bic"}, resume=stages[0])
+    with pytest.raises(ValueError, match="later stage"):
+        toolkit.best_model(wages, **asked, resume=stages[0], checkpoint=path)
+
+
+def test_aicc_is_that_of_hurvich_and_tsai():
+    rows = toolkit.datasets.load("swiss")[0][:13]
+    every = toolkit.best_subsets(rows, range(1, 6), target="Fertility")
+    aicc = {m.columns: m.aic + 2 * (m.size + 2) * (m.size + 3) / (10 - m.size) for m in every}
+    chosen = toolkit.best_model(rows, target="Fertility", by="aicc")
+    assert chosen.columns == min(aicc, key=aicc.get)
+    assert chosen.size < toolkit.best_model(rows, target="Fertility", by="aic").size
 
 
 class Elsewhere(ThreadPoolExecutor):
@@ -121,14 +175,13 @@ class Elsewhere(ThreadPoolExecutor):
 @pytest.mark.parametrize(
     ("name", "criterion", "p"), [("sonar", "r2", 34), ("wdbc", "deviance", 14)]
 )
-def test_threads_and_executors_give_the_same_model(name, criterion, p, monkeypatch):
+def test_threads_and_executors_give_the_same_model(name, criterion, p, tune):
     x, y = toolkit.datasets.load(name)
     problem = pose(x.iloc[:, :p], target=y, criterion=criterion, requires={1: [2]})
     alone = least_penalised(problem, 3)
-    monkeypatch.setattr(penalised, "FIRST_SLICE", 1)
-    monkeypatch.setattr(dispatch, "REMOTE_SLICES", (1e6, 1e5))
+    tune(first_slice=1, remote_slices=(1e6, 1e5))
     with Elsewhere(2) as executor:
-        for options in ({"workers": 3}, {"workers": None, "executor": executor}):
+        for options in ({"threads": 3}, {"executor": executor}):
             found = least_penalised(problem, 3, **options)
             assert (found.members, found.proven) == (alone.members, True)
 
@@ -139,7 +192,7 @@ def test_wdbc_stopped_at_once_has_a_model_and_a_valid_gap():
     problem, penalty = pose(x, target=y, criterion="deviance"), math.log(569)
     found, null = least_penalised(problem, penalty, clock=Clock(0)), 751.44
     known = null * criteria.loss(problem.space(1), (10, 21, 23, 24, 27)) + 5 * penalty
-    assert (found.proven, found.stopped) == (False, "time limit")
+    assert not found.proven
     assert null * found.loss + penalty * len(found.members) - found.gap <= known
 
 
@@ -169,12 +222,3 @@ def test_several_targets_are_refused():
     x = np.random.default_rng(0).normal(size=(30, 5))
     with pytest.raises(ValueError, match="one numeric target"):
         least_penalised(pose(x[:, :3], target=x[:, 3:], criterion="r2"), 2)
-
-
-@pytest.mark.parametrize("members", [(), (2,), (0, 3, 5)])
-def test_stepwise_knows_the_loss_after_every_move(members):
-    space = pose(**brute.case("gaussian", "plain", 0).arguments).space(1)
-    for (i, j), loss in np.ndenumerate(stepwise._losses_after(space, members)):
-        if j not in members:
-            after = members[:i] + members[i + 1 :] + (j,) * (j < brute.P)
-            assert loss == pytest.approx(criteria.loss(space, after))

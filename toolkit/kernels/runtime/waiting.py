@@ -6,7 +6,8 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 
 from numba.core import event
 
@@ -49,6 +50,24 @@ def stopping_cleanly() -> Iterator[None]:
             raise CompilationStopped("stopped while compiling; call again to go on.") from None
 
 
+class _NotCached(Exception):
+    pass
+
+
+_CACHED_ONLY = ContextVar("cached only", default=False)
+
+
+@contextmanager
+def only_from_the_cache() -> Iterator[None]:
+    """The block ends quietly at the first kernel that would have to be compiled."""
+    token = _CACHED_ONLY.set(True)
+    try:
+        with suppress(_NotCached):
+            yield
+    finally:
+        _CACHED_ONLY.reset(token)
+
+
 class _Passes(event.Listener):
     """Ends a compilation that was stopped, before its next pass."""
 
@@ -66,6 +85,8 @@ class _Notice(event.Listener):
     given = False
 
     def on_start(self, happening: event.Event) -> None:
+        if _CACHED_ONLY.get():
+            raise _NotCached
         ours = str(happening.data["dispatcher"].py_func.__module__).startswith("toolkit.kernels")
         if ours and not _Notice.given and not os.environ.get("TOOLKIT_QUIET"):
             _Notice.given = True

@@ -7,6 +7,8 @@ import numpy as np
 from toolkit.kernels.constraints import Rules
 from toolkit.kernels.exact.likelihood.penalty import Penalty
 from toolkit.kernels.space import Space
+from toolkit.subsets.problem.constraints import Constraints
+from toolkit.subsets.tuning import DEFAULT, Tuning
 
 Entry = tuple[float, tuple[int, ...]]
 """A loss, and the sorted variables that have it."""
@@ -23,7 +25,11 @@ class Slice(NamedTuple):
     budget: np.ndarray
     rules: Rules | None = None  # None if every subset of the stack is allowed
     penalty: Penalty | None = None  # if all widths compete with each other
-    spectral: bool = False  # whether the nodes that suit the spectral bound get it
+    bound: str | None = None  # one of `slices.BOUNDS`, which gets the nodes that suit it
+    tuning: Tuning = DEFAULT
+    overlapping: Constraints | None = (
+        None  # if its terms overlap, so that no kernel can take it yet
+    )
 
 
 class Outcome(NamedTuple):

@@ -30,6 +30,7 @@ def search(
     variables, targets, weights = (np.require(a, requirements="W") for a in space[:3])
     vectors = Space(variables, targets, weights, space.form, space.power)
     rules, penalty = None if rules is None else copy_of(rules), penalty or NO_PENALTY
+    penalty = penalty._replace(charges=np.require(penalty.charges, requirements="W"))
     # A cutoff below the floor marks a width that the penalty has ruled out.
     incumbents.limits[
         incumbents.first + np.flatnonzero(incumbents.losses[:, 0] < penalty.floor)

@@ -7,28 +7,34 @@ import numpy as np
 from toolkit.kernels import space as forms
 from toolkit.kernels.exact.descent import descent
 from toolkit.kernels.exact.incumbents import Incumbents, limit
+from toolkit.kernels.exact.likelihood.penalty import Penalty
 from toolkit.kernels.exact.lockstep.backlog import restore
 from toolkit.kernels.exact.stack import HIGH, LOW, WIDTH
 from toolkit.kernels.exact.superset import quadratic
 from toolkit.kernels.exact.superset.context import TALLY, SearchInputs
 from toolkit.kernels.space import Space
-from toolkit.subsets.exact import likelihood, ridge, scratch
+from toolkit.subsets.exact import likelihood, overlapping, ridge, scratch
 from toolkit.subsets.exact.jobs import Entry, Outcome, Slice
 from toolkit.subsets.exact.spectral import slices as spectral
 from toolkit.subsets.problem.constraints import copy_of
 from toolkit.subsets.problem.nodes import closed_like, spans
 
-LEVEL_BYTES = (2**28, 2**31)  # the states of a slice may always take the first, and never more
+BOUNDS = {"spectral": spectral}
+"""Modules with `suits(job)`, `would_pay(job)`, `compile_kernel(job)` and `run(job, leaps)`."""
 
 
 def run(job: Slice) -> Outcome:
     """Work on a slice. It shares nothing and changes nothing, so it can run anywhere, and twice."""
-    if job.space.ridge:
-        return ridge.run(job, run)
-    return spectral.run(job, _run_without_spectral) if job.spectral else _run_without_spectral(job)
+    if job.overlapping is not None:
+        return overlapping.run(job, _leaps)
+    return BOUNDS[job.bound].run(job, _leaps) if job.bound else _leaps(job)
 
 
-def _run_without_spectral(job: Slice) -> Outcome:
+def _leaps(job: Slice) -> Outcome:
+    return ridge.run(job, _kernel) if job.space.ridge else _kernel(job)
+
+
+def _kernel(job: Slice) -> Outcome:
     start, stack, incumbents = time.perf_counter(), job.stack.copy(), _incumbents(job)
     # Arrays that came from another process may be read-only, which would be compiled for anew.
     variables, targets, weights = (a if a.flags.writeable else a.copy() for a in job.space[:3])
@@ -47,7 +53,7 @@ def _run_without_spectral(job: Slice) -> Outcome:
     if is_quadratic(space):
         rebuilding, tally = scratch.rebuilding(qr), np.zeros(1, TALLY)
         inputs = SearchInputs(space, incumbents, qr, rebuilding, job.bounded, budget, rules)
-        base, levels = _window(stack, open_rows, width)
+        base, levels = _window(stack, open_rows, width, job.tuning.level_bytes)
         tree = scratch.tree(levels, width)
         screening = scratch.screening(stack, len(stack) - base, width)
         if quadratic.search(inputs, stack, base, tree, screening, tally):
@@ -62,6 +68,12 @@ def _run_without_spectral(job: Slice) -> Outcome:
 
 def is_quadratic(space: Space) -> bool:
     return forms.is_quadratic(space.form)
+
+
+def rebuilding_work(space: Space, penalty: Penalty | None) -> float:
+    """What it takes a slice to set up one open node, in rough nanoseconds."""
+    p, r = space.variables.shape
+    return r * (p + len(space.targets)) * (p + r) if penalty is None else p * p * r / 8
 
 
 def memory(space: Space, width: int, depth: int) -> int:
@@ -87,7 +99,7 @@ def _levels_needed(depth: int, drops: int) -> int:
 
 
 def _window(
-    stack: np.ndarray, open_rows: dict[int, tuple[int, int]], width: int
+    stack: np.ndarray, open_rows: dict[int, tuple[int, int]], width: int, rooms: tuple[int, int]
 ) -> tuple[int, int]:
     """The first row that a slice works on, and how many levels it gets.
 
@@ -96,7 +108,7 @@ def _window(
     base = min(open_rows)
     depth = len(stack) - base
     drops = max(d + int(stack[d, WIDTH]) - low for d, (low, _) in open_rows.items())
-    least, most = (room // _level_bytes(width) for room in LEVEL_BYTES)
+    least, most = (room // _level_bytes(width) for room in rooms)
     levels = min(depth, max(min(_levels_needed(depth, drops), most), least, 4))
     if levels < depth:
         unclosed = np.flatnonzero(stack[:, LOW] <= stack[:, HIGH])

@@ -17,9 +17,8 @@ from toolkit.kernels.constraints import Rules
 from toolkit.subsets.problem.constraints import Constraints
 from toolkit.subsets.problem.exchangeable import Classes, exchangeable
 from toolkit.subsets.problem.problem import Problem
+from toolkit.subsets.tuning import Tuning
 
-FEW_SUBSETS = 20_000  # a search of no more than these can afford to score every tie
-SAVING = 8  # the mean size of an orbit that repays the cost of obeying constraints
 MAX_VARIABLES = 2_000  # the test forms p x p matrices
 
 Members = tuple[int, ...]
@@ -31,6 +30,7 @@ class Symmetry:
 
     problem: Problem
     sizes: Sequence[int]
+    tuning: Tuning
     _found: dict[int, tuple[Classes, Constraints]] = field(default_factory=dict)  # by space
 
     def classes(self, width: int) -> Classes:
@@ -71,7 +71,11 @@ class Symmetry:
         if len(constraints.include + constraints.free) > MAX_VARIABLES:
             return []
         adds = (max(size - len(constraints.forced_terms), 0) for size in self.sizes)
-        return [k for k in adds if math.comb(len(constraints.free_terms), k) > FEW_SUBSETS]
+        return [
+            k
+            for k in adds
+            if math.comb(len(constraints.free_terms), k) > self.tuning.symmetry_above
+        ]
 
     def _pays(self, classes: Classes) -> bool:
         """Whether the orbits of some size are far fewer than its subsets.
@@ -86,7 +90,7 @@ class Symmetry:
         orbits = np.ones(1)  # floats, which overflow to infinity in silence
         for m in [*map(len, classes), *repeat(1, count - sum(map(len, classes)))]:
             orbits = np.convolve(orbits, np.ones(m + 1))[: max(adds) + 1]
-        return any(SAVING * float(orbits[k]) <= math.comb(count, k) for k in adds)
+        return any(self.tuning.least_orbit * float(orbits[k]) <= math.comb(count, k) for k in adds)
 
 
 def orbit(first: Members, classes: Classes) -> Iterator[Members]:

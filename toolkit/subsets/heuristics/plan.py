@@ -10,22 +10,18 @@ from functools import partial
 from itertools import zip_longest
 
 from toolkit.kernels.local.losses.families import FAMILIES
+from toolkit.kernels.space import Space
 from toolkit.subsets.heuristics import randomised, stepwise
 from toolkit.subsets.heuristics.state import HeuristicState, Job
 from toolkit.subsets.heuristics.terms import methods
 from toolkit.subsets.problem.problem import Problem
+from toolkit.subsets.tuning import Tuning
 
 MAX_BACKWARD = 2_000
 """Columns that backward elimination may start from: its time grows with their cube."""
 
 CHEAP_BACKWARD = 500
 """Up to this many independent columns, swap starts from backward's subset as well as forward's."""
-
-MAX_WORK = 4e9
-"""The work for one size: some seconds."""
-
-MAX_STEPS = 2_000
-"""The steps of a search on terms, for one size."""
 
 CALL_WORK = 1e5
 """What the Python around one step, or around one fit, costs."""
@@ -34,10 +30,14 @@ ROW_WORK = 100
 """What a row's exponentials and logarithms cost in a maximum-likelihood fit."""
 
 
+def has_kernel(space: Space) -> bool:
+    """Whether a kernel can update its loss."""
+    return space.form in FAMILIES
+
+
 def by_terms(problem: Problem, size: int) -> bool:
     """Whether Python must steer the search, term by term, or a kernel can run it whole."""
-    form = problem.space(problem.common_width(size)).form
-    return problem.constraints.active or form not in FAMILIES
+    return problem.constraints.active or not has_kernel(problem.space(problem.common_width(size)))
 
 
 def jobs(shared: HeuristicState, method: str) -> list[Job]:
@@ -61,14 +61,14 @@ def jobs(shared: HeuristicState, method: str) -> list[Job]:
     return [partial(select, shared, group) for group in by_space.values()]
 
 
-def swap_work(problem: Problem, sizes: Sequence[int]) -> float:
+def swap_work(problem: Problem, sizes: Sequence[int], tuning: Tuning) -> float:
     """Roughly what method="swap" takes."""
     work = 0.0
     for size in _open_sizes(problem, sizes):
         if by_terms(problem, size):
-            work += (_steps(problem, size) + 4 * size) * _step_work(problem, size)
+            work += (_steps(problem, size, tuning) + 4 * size) * _step_work(problem, size)
         else:
-            descents = _descents(problem, "swap", size) + 2
+            descents = _descents(problem, "swap", size, tuning) + 2
             work += descents * (size * _exchange_work(problem, size) + CALL_WORK / 4)
     return work
 
@@ -78,7 +78,8 @@ def _open_sizes(problem: Problem, sizes: Sequence[int]) -> list[int]:
 
 
 def _random_jobs(shared: HeuristicState, method: str, size: int) -> list[Job]:
-    problem, effort = shared.problem, _descents(shared.problem, method, size)
+    problem = shared.problem
+    effort = _descents(problem, method, size, shared.tuning)
     _, _, length, shortest = randomised.METHODS[method]
     length = min(length, max(effort // 2, shortest))
     first: list[Job] = [partial(stepwise.forward, shared, [size], True)] if method == "swap" else []
@@ -88,10 +89,10 @@ def _random_jobs(shared: HeuristicState, method: str, size: int) -> list[Job]:
     return first + [partial(randomised.run_job, shared, method, size, n, length) for n in numbers]
 
 
-def _descents(problem: Problem, method: str, size: int) -> int:
-    """A small problem gets the method's full effort, and a large one what MAX_WORK pays for."""
+def _descents(problem: Problem, method: str, size: int, tuning: Tuning) -> int:
+    """A small problem gets the method's full effort, and a large one what its work pays for."""
     _, count, length, _ = randomised.METHODS[method]
-    affordable = int(MAX_WORK / (size * _exchange_work(problem, size)))
+    affordable = int(tuning.heuristic_work / (size * _exchange_work(problem, size)))
     subsets = math.comb(len(problem.free), size - len(problem.include))
     return min(count * length, affordable, 4 * subsets)
 
@@ -108,15 +109,17 @@ def _jobs_on_terms(shared: HeuristicState, method: str, sizes: list[int]) -> lis
     forward: list[Job] = [partial(methods.forward, shared, size) for size in sizes]
     if method == "forward":
         return forward
-    steps = {size: _steps(shared.problem, size) for size in sizes}
+    steps = {size: _steps(shared.problem, size, shared.tuning) for size in sizes}
     return forward + [partial(methods.randomised, shared, method, k, steps[k]) for k in sizes]
 
 
-def _steps(problem: Problem, size: int) -> int:
+def _steps(problem: Problem, size: int, tuning: Tuning) -> int:
     """One step for each choice of all terms but one scores every subset, so none needs more."""
     constraints = problem.constraints
     bases = math.comb(len(constraints.free_terms), size - len(constraints.forced_terms) - 1)
-    return min(MAX_STEPS, int(MAX_WORK / 2 / _step_work(problem, size)), bases)
+    return min(
+        tuning.heuristic_steps, int(tuning.heuristic_work / 2 / _step_work(problem, size)), bases
+    )
 
 
 def _step_work(problem: Problem, size: int) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 from toolkit.kernels.local.objective import Objective
 from toolkit.subsets.heuristics import objectives
 from toolkit.subsets.problem.problem import Problem
+from toolkit.subsets.tuning import DEFAULT, Tuning
 
 Candidate = tuple[list[int], float]  # members, and an estimate of their loss
 Job = Callable[[], None]
@@ -26,8 +27,8 @@ class HeuristicState:
     sizes: Sequence[int]
     top: int
     seed: int
+    tuning: Tuning = DEFAULT
     evaluated: int = 0
-    jobs_done: int = 0
     stop: np.ndarray = field(default_factory=lambda: np.zeros(1, bool))
     prefixes: dict[int, list[int]] = field(default_factory=dict)  # of forward selections, by size
     candidates: dict[int, dict[tuple[int, ...], float]] = field(default_factory=dict)  # by size

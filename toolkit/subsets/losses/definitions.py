@@ -1,6 +1,7 @@
-"""Each form of loss from its definition, for one subset. The kernels are tested against these.
+"""Each form of loss from its definition, for a batch of subsets of one width.
 
-P projects on the subset's span and Q = 1 - P. The targets are the rows of Y, and K = Y'Y.
+P projects on the subset's span and Q = 1 - P. The targets are the rows of Y, and K = Y'Y. The
+first axis of every array runs over the subsets. The kernels are tested against these losses.
 """
 
 import math
@@ -16,27 +17,34 @@ MANY_TARGETS = 250_000  # numbers in Y, above which a quadratic loss is first tr
 SUBTRACTION = 1e-3  # that loses three digits at this loss, which the tie grid can spare
 
 
-class Span(NamedTuple):
-    """Independent variables."""
+class Spans(NamedTuple):
+    """Subsets of independent variables."""
 
-    members: list[int]
-    basis: np.ndarray  # orthonormal columns
+    members: np.ndarray
+    bases: np.ndarray  # orthonormal columns
     pivots: np.ndarray  # each member's squared distance from the span of those before it
+
+
+Loss = Callable[[Space, Spans], np.ndarray]
+
+
+def independent_bases(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For subsets of unit rows: which are independent, and the bases and the pivots of those."""
+    count, width, coordinates = rows.shape
+    if width > coordinates:
+        return np.zeros(count, bool), rows[:0], np.empty((0, width))
+    bases, triangles = np.linalg.qr(_turned(rows))
+    pivots = triangles.diagonal(axis1=1, axis2=2) ** 2
+    independent = pivots.min(axis=1, initial=1) > DEPENDENT
+    inflations = np.square(np.linalg.inv(triangles[independent])).sum(axis=2)
+    independent[independent] = inflations.max(axis=1, initial=1) * DEPENDENT < 1
+    return independent, bases[independent], pivots[independent]
 
 
 def independent_basis(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     """Orthonormal columns that span unit rows, and the pivots; None if they are dependent."""
-    if len(rows) > rows.shape[1]:
-        return None
-    basis, triangle = np.linalg.qr(rows.T)
-    pivots = triangle.diagonal() ** 2
-    if pivots.min(initial=1) <= DEPENDENT:
-        return None
-    inflation = np.square(np.linalg.inv(triangle)).sum(axis=1).max(initial=1)
-    return (basis, pivots) if inflation * DEPENDENT < 1 else None
-
-
-Loss = Callable[[Space, Span], float]
+    independent, bases, pivots = independent_bases(rows[None])
+    return (bases[0], pivots[0]) if independent[0] else None
 
 
 def with_ridge(space: Space, columns: Sequence[int] | np.ndarray) -> Space:
@@ -58,78 +66,94 @@ def is_independent(space: Space, members: Sequence[int]) -> bool:
 
 
 def evaluate(loss: Loss, space: Space, subset: Iterable[int]) -> float:
-    """That loss of a subset, or infinity if the subset is dependent."""
-    members = sorted(subset)
-    vectors = with_ridge(space, members) if space.ridge else space
-    spanned = independent_basis(vectors.variables if space.ridge else vectors.variables[members])
-    if spanned is None:
-        return math.inf
-    return loss(vectors if space.data is None else space, Span(members, *spanned))
+    """That loss of one subset, or infinity if the subset is dependent."""
+    return float(evaluate_all(loss, space, np.array([sorted(subset)], np.intp))[0])
 
 
-def trace(space: Space, span: Span) -> float:
+def evaluate_all(loss: Loss, space: Space, subsets: np.ndarray) -> np.ndarray:
+    """That loss of each row of variables, or infinity where they are dependent."""
+    count, width = subsets.shape
+    rows = space.variables[subsets]
+    if space.ridge:  # as in `with_ridge`
+        own = np.broadcast_to(math.sqrt(space.ridge) * np.eye(width), (count, width, width))
+        rows = np.concatenate([rows, own], axis=2) / math.sqrt(1 + space.ridge)
+        space = space._replace(targets=np.pad(space.targets, ((0, 0), (0, width))))
+    independent, bases, pivots = independent_bases(rows)
+    losses = np.full(count, np.inf)
+    if len(bases):
+        losses[independent] = loss(space, Spans(subsets[independent], bases, pivots))
+    return losses
+
+
+def trace(space: Space, spans: Spans) -> np.ndarray:
     """tr QK."""
-    inside = space.targets @ span.basis
-    if space.targets.size > MANY_TARGETS and (rough := 1 - _squares(inside)) > SUBTRACTION:
+    inside = space.targets @ spans.bases
+    if space.targets.size > MANY_TARGETS and (rough := 1 - _squares(inside)).min() > SUBTRACTION:
         return rough
-    return _squares(space.targets - inside @ span.basis.T)
+    return _squares(space.targets - inside @ _turned(spans.bases))
 
 
-def rv(space: Space, span: Span) -> float:
+def rv(space: Space, spans: Spans) -> np.ndarray:
     """tr KK - tr PKPK."""
-    inside = space.targets @ span.basis
+    inside = space.targets @ spans.bases
     if space.targets.size > MANY_TARGETS:
-        rough = 1 - _squares(inside.T @ inside)
-        if rough > SUBTRACTION:
+        rough = 1 - _squares(_turned(inside) @ inside)
+        if rough.min() > SUBTRACTION:
             return rough
-    outside = space.targets - inside @ span.basis.T
-    return _squares(outside @ outside.T) + 2 * _squares(inside.T @ outside)
+    outside = space.targets - inside @ _turned(spans.bases)
+    return _squares(outside @ _turned(outside)) + 2 * _squares(_turned(inside) @ outside)
 
 
-def norm(space: Space, span: Span) -> float:
+def norm(space: Space, spans: Spans) -> np.ndarray:
     """tr QKQK."""
-    inside = space.targets @ span.basis
+    inside = space.targets @ spans.bases
     if space.targets.size > MANY_TARGETS:
-        rough = 1 - (2 * _squares(inside.T @ space.targets) - _squares(inside.T @ inside))
-        if rough > SUBTRACTION:
-            return rough
-    outside = space.targets - inside @ span.basis.T
-    return _squares(outside @ outside.T)
+        gain = 2 * _squares(_turned(inside) @ space.targets) - _squares(_turned(inside) @ inside)
+        if 1 - gain.max() > SUBTRACTION:
+            return 1 - gain
+    outside = space.targets - inside @ _turned(spans.bases)
+    return _squares(outside @ _turned(outside))
 
 
-def determinant(space: Space, span: Span) -> float:
+def determinant(space: Space, spans: Spans) -> np.ndarray:
     """-ln det of the subset's covariances, in units of the largest variance."""
-    return max(float(-np.log(span.pivots).sum() - np.log(space.weights[span.members]).sum()), 0.0)
+    logarithms = np.log(spans.pivots) + np.log(space.weights[spans.members])
+    return np.asarray(np.maximum(-logarithms.sum(axis=1), 0.0))
 
 
-def cancor(space: Space, span: Span) -> float:
+def cancor(space: Space, spans: Spans) -> np.ndarray:
     """tr PD, where D projects on the members' dual vectors."""
-    return _squares(span.basis.T @ np.linalg.qr(space.targets[span.members].T)[0])
+    duals = np.linalg.qr(_turned(space.targets[spans.members]))[0]
+    return _squares(_turned(spans.bases) @ duals)
 
 
-def wilks(space: Space, span: Span) -> float:
+def wilks(space: Space, spans: Spans) -> np.ndarray:
     """det W, for W = YQY'."""
-    left = _eigenvalues(space, span)
-    return float(left.prod()) if left[-1] >= VANISHED else 0.0
+    return np.asarray(_eigenvalues(space, spans).prod(axis=1))
 
 
-def hotelling(space: Space, span: Span) -> float:
-    """1 / (1 + tr inv(W) - q)."""
-    left = _eigenvalues(space, span)
-    return float(1 / (1 + (1 / left).sum() - len(left))) if left[-1] >= VANISHED else 0.0
+def hotelling(space: Space, spans: Spans) -> np.ndarray:
+    """1 / (1 + tr inv(W) - q), which is 0 if W is singular."""
+    with np.errstate(divide="ignore"):
+        inverses = 1 / _eigenvalues(space, spans)
+    return np.asarray(1 / (1 + inverses.sum(axis=1) - inverses.shape[1]))
 
 
-def roy(space: Space, span: Span) -> float:
+def roy(space: Space, spans: Spans) -> np.ndarray:
     """The smallest eigenvalue of W."""
-    left = _eigenvalues(space, span)
-    return float(left[-1]) if left[-1] >= VANISHED else 0.0
+    return _eigenvalues(space, spans)[:, -1]
 
 
-def _eigenvalues(space: Space, span: Span) -> np.ndarray:
+def _eigenvalues(space: Space, spans: Spans) -> np.ndarray:
     """Those of W, falling. They are 1 less the squared canonical correlations."""
-    outside = space.targets - space.targets @ span.basis @ span.basis.T
-    return np.linalg.svd(outside, compute_uv=False) ** 2
+    outside = space.targets - space.targets @ spans.bases @ _turned(spans.bases)
+    values = np.linalg.svd(outside, compute_uv=False) ** 2
+    return np.where(values >= VANISHED, values, 0.0)
 
 
-def _squares(matrix: np.ndarray) -> float:
-    return float(np.vdot(matrix, matrix))
+def _turned(matrices: np.ndarray) -> np.ndarray:
+    return matrices.swapaxes(1, 2)
+
+
+def _squares(matrices: np.ndarray) -> np.ndarray:
+    return np.asarray(np.square(matrices).sum(axis=(1, 2)))

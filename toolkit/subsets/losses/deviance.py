@@ -1,6 +1,7 @@
 """The deviance as a loss: its data for the kernels, a subset's loss, and a family's bound."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from toolkit.kernels.space import Space
 from toolkit.subsets.losses import fit
 
 WIDEST_FIT = 2_000  # columns of a bound's fit under a ridge, which forms their information matrix
+BATCHED_STEPS = 15
+SETTLED = 1e-7
 
 
 def data_of(space: Space) -> ModelData:
@@ -64,6 +67,44 @@ def plain_loss(space: Space, members: Sequence[int]) -> float:
         if (margins > 1e-6).all() and (data.y % 1 == 0).all():  # the classes are separated
             return 0.0
     return min(least / data.null_deviance, 1.0)
+
+
+def losses(space: Space, subsets: np.ndarray) -> np.ndarray:
+    """`loss` for each row of variables, by Newton's method on all of them at once, in NumPy.
+
+    A fit has settled once its step moves no row's predictor by more than `SETTLED`. The curvature
+    then hardly changes along the step, so what is left to gain is of the order of its square. A fit
+    that does not settle, as under separation, or that has a remote cell, goes to `plain_loss`.
+    """
+    data = data_of(space)
+    family = "poisson" if data.poisson else "binomial"
+    columns = data.columns[:, : len(data.y)]
+    constant = np.full((len(subsets), data.intercept), len(columns) - 1)
+    picks = np.hstack([constant, subsets])
+    designs = columns[picks]
+    prices = data.shrinkage * (np.arange(picks.shape[1]) >= data.intercept)
+    slopes = np.zeros(picks.shape)
+    predictors = np.tile(data.null_predictor + data.offset[: len(data.y)], (len(subsets), 1))
+    moving = np.arange(len(subsets))
+    with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
+        for _ in range(BATCHED_STEPS):
+            design = designs[moving]
+            variances = data.weights * fit.variance(predictors[moving], family)
+            residuals = data.weights * (data.y - fit.mean(predictors[moving], family))
+            information = design * variances[:, None] @ design.swapaxes(1, 2) + np.diag(prices)
+            scores = design @ residuals[:, :, None] - (prices * slopes[moving])[:, :, None]
+            steps = np.linalg.solve(information, scores).swapaxes(1, 2)
+            moves = (steps @ design)[:, 0]
+            slopes[moving] += steps[:, 0]
+            predictors[moving] += moves
+            moving = moving[~(np.abs(moves).max(axis=1) <= SETTLED)]
+            if not len(moving):
+                break
+        found = np.array([fit.deviance(row, data.y, data.weights, family) for row in predictors])
+        found = np.minimum((found + np.square(slopes) @ prices) / data.null_deviance, 1.0)
+    for i in np.union1d(moving, np.flatnonzero(data.remoteness[picks].max(axis=1, initial=1) > 1)):
+        found[i] = plain_loss(space, subsets[i].tolist())
+    return np.asarray(found)
 
 
 def superset_bound(

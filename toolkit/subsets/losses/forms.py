@@ -69,7 +69,7 @@ FORMS = {
     forms.HOTELLING: Form(definitions.hotelling, _best_subspace(subspace.hotelling)),
     forms.ROY: Form(definitions.roy, _best_subspace(subspace.roy)),
     forms.DEVIANCE: Form(
-        lambda space, span: deviance.loss(space, span.members),
+        lambda space, spans: np.array([deviance.loss(space, row) for row in spans.members]),
         deviance.superset_bound,
         power=lambda _: 1.0,
     ),

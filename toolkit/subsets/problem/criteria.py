@@ -12,7 +12,7 @@ import numpy as np
 from toolkit.kernels import space as forms
 from toolkit.kernels.exact import incumbents
 from toolkit.kernels.space import Space
-from toolkit.subsets.losses import definitions
+from toolkit.subsets.losses import definitions, deviance
 from toolkit.subsets.losses.definitions import independent_basis as independent_basis
 from toolkit.subsets.losses.forms import FORMS
 from toolkit.subsets.problem import targets
@@ -120,3 +120,12 @@ def grade(space: Space, loss: float) -> float:
 def loss(space: Space, subset: Iterable[int]) -> float:
     """The loss of a subset from its definition, or infinity if the subset is dependent."""
     return definitions.evaluate(FORMS[space.form].loss, space, subset)
+
+
+def losses(space: Space, subsets: np.ndarray) -> np.ndarray:
+    """`loss` for each row of variables. It needs no kernel, even for a deviance."""
+    if space.data is None:
+        return definitions.evaluate_all(FORMS[space.form].loss, space, subsets)
+    return definitions.evaluate_all(
+        lambda space, spans: deviance.losses(space, spans.members), space, subsets
+    )

@@ -11,6 +11,7 @@ from time import perf_counter
 
 from toolkit.kernels.constraints import IN, OPEN, narrow, status_of
 from toolkit.kernels.exact.stack import HIGH, LOW
+from toolkit.kernels.space import Space
 from toolkit.subsets.losses.forms import QUICK_WORK, least_loss, work
 from toolkit.subsets.problem.nodes import Node, stack_of
 from toolkit.subsets.problem.problem import Problem
@@ -24,6 +25,10 @@ MAX_NARROWED = 2_000
 
 def root(problem: Problem) -> Node:
     return Node(problem.include, problem.free, 0, len(problem.include + problem.free))
+
+
+def fits_the_time(space: Space, limit: float) -> bool:
+    return perf_counter() + work(space) / WORK_PER_SECOND < limit
 
 
 def node_floors(
@@ -53,7 +58,7 @@ def node_floors(
     last = {size: key for key, wanted in families.items() for size, _ in wanted}
     for key, wanted in families.items():
         space, losses = problem.space(wanted[0][1]), [0.0] * len(wanted)
-        if perf_counter() + work(space) / WORK_PER_SECOND < limit:
+        if fits_the_time(space, limit):
             losses = least_loss(space, key[0], key[1], [w for _, w in wanted], quick, deadline)
         for (size, width), loss in zip(wanted, losses, strict=True):
             floors[size].append(problem.restate(loss, width, problem.common_width(size)))
@@ -65,7 +70,8 @@ def node_floors(
 def _worth_narrowing(problem: Problem, node: Node) -> bool:
     """Each size may then need a factorisation of its own, so that must be quick."""
     small = len(node.free) <= MAX_NARROWED and work(problem.space(node.low)) <= QUICK_WORK
-    return problem.constraints.active and small
+    # The propagation would close a node that lacks a variable which overlapping terms can spare.
+    return problem.constraints.active and small and not problem.constraints.dependencies
 
 
 def _narrowed(problem: Problem, node: Node) -> Node:

@@ -17,12 +17,14 @@ from toolkit.subsets.problem.overlaps import Dependency
 from toolkit.subsets.results.record import (
     EXACT,
     METHODS,
+    SCORES,
     VERSION,
     Choice,
     Place,
     Question,
     Record,
     Standing,
+    Unfinished,
 )
 from toolkit.subsets.results.regression import Regression
 from toolkit.subsets.results.training import Training
@@ -48,10 +50,12 @@ def search_body(record: Record) -> dict[str, Any]:
 
 def choice_body(chosen: Choice) -> dict[str, Any]:
     question, training, place = chosen[:3]
+    search = chosen.search
     return chosen._asdict() | {
         "question": _question_body(question),
         "training": training and training_body(training, _columns(question, [place.members])),
         "place": _place_body(place, training),
+        "search": search and search._asdict() | {"open": [node._asdict() for node in search.open]},
     }
 
 
@@ -93,7 +97,16 @@ def read_choice(version: int, body: dict[str, Any], trusted: bool) -> Choice:
         number(body["bound"], "bound", place.value),
         flag(body["proven"], "proven"),
         None if body["gap"] is None else number(body["gap"], "gap", 0),
+        body.get("search") and _unfinished(body["search"], question, body["proven"]),
     )
+
+
+def _unfinished(saved: dict[str, Any], question: Question, proven: bool) -> Unfinished:
+    nodes = tuple(_node(node, question) for node in saved["open"])
+    if question.by is None or proven == bool(nodes):
+        raise ValueError("its open work contradicts what it claims.")
+    seconds = number(saved["seconds"], "seconds", 0, 1e15)
+    return Unfinished(nodes, whole(saved["nodes"], "nodes", 0), seconds)
 
 
 def _columns(question: Question, subsets: list[tuple[int, ...]]) -> list[int]:
@@ -130,10 +143,13 @@ def _question(saved: dict[str, Any]) -> Question:
     variables = _numbers(saved["variables"], "variables", 0, limits.MAX_COLUMNS)
     p, components = len(variables), saved["components"]
     constraints, family = saved.get("constraints"), saved.get("family")
+    by = saved.get("by")
+    if by is not None:
+        by = choice(by, "by", SCORES) if isinstance(by, str) else number(by, "by", 0)
     question = Question(
         choice(saved["criterion"], "criterion", CRITERIA),
         choice(saved["method"], "method", METHODS),
-        _numbers(saved["sizes"], "sizes", 1, p),
+        _numbers(saved["sizes"], "sizes", int(by is None), p),
         whole(saved["top"], "top", 1, limits.MAX_TOP),
         flag(saved["scale"], "scale"),
         None if components is None else _numbers(components, "components", 0, p - 1),
@@ -148,6 +164,7 @@ def _question(saved: dict[str, Any]) -> Question:
         None if family is None else choice(family, "family", ("binomial", "poisson")),
         _numbers(saved.get("infeasible", []), "infeasible sizes", 1, 2**62),
         number(saved.get("ridge", 0.0), "ridge", 0, 1e300),
+        by=by,
     )
     if len(question.columns) != p or type(question.fingerprint) is not str:
         raise ValueError("it needs a fingerprint, and a name for each variable.")
@@ -242,9 +259,11 @@ def _node(saved: dict[str, Any], question: Question) -> Node:
     included = _variables(saved["included"], "included variables", question, False)
     every = _variables([*included, *saved["free"]], "open variables", question, False)
     grouped = question.constraints is not None and question.constraints.grouped
-    terms = whole(saved.get("terms", 0), "terms", int(grouped), question.sizes[-1] * grouped)
-    low = whole(saved["low"], "low", max(len(included), 1), len(every))
-    widest = len(every) if grouped else min(len(every), question.sizes[-1])
+    by_size = question.by is None  # a model's nodes may hold any number of terms, and 0 variables
+    largest = question.sizes[-1] if by_size else len(question.variables)
+    terms = whole(saved.get("terms", 0), "terms", int(grouped and by_size), largest * grouped)
+    low = whole(saved["low"], "low", max(len(included), int(by_size)), len(every))
+    widest = len(every) if grouped else min(len(every), largest)
     high = whole(saved["high"], "high", low, widest)
     if question.method not in EXACT:
         raise ValueError("only an exact search has open work.")

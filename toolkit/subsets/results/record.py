@@ -12,6 +12,7 @@ from toolkit.subsets.results.training import Training
 
 VERSION = 3
 EXACT = ("exact", "enumerate")
+SCORES = ("bic", "aic", "aicc")
 METHODS = (*EXACT, "forward", "backward", "swap", "anneal", "genetic")
 
 
@@ -36,6 +37,7 @@ class Question:
     family: str | None = None
     infeasible: tuple[int, ...] = ()  # sizes that were asked for, and that the constraints rule out
     ridge: float = 0.0
+    by: str | float | None = None  # what `best_model` minimises; its `sizes` may be none, or hold 0
 
     @cached_property
     def allowed(self) -> frozenset[int]:
@@ -76,6 +78,14 @@ class Record:
     training: Training | None = field(default=None, compare=False)  # None from a file of format 1
 
 
+class Unfinished(NamedTuple):
+    """What the search for one model needs to carry on."""
+
+    open: tuple[Node, ...]
+    nodes: int
+    seconds: float
+
+
 class Choice(NamedTuple):
     """One subset, apart from the search that found it."""
 
@@ -85,3 +95,4 @@ class Choice(NamedTuple):
     bound: float
     proven: bool
     gap: float | None = None
+    search: Unfinished | None = None  # from `best_model`

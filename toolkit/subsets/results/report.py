@@ -4,17 +4,33 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
 
+import numpy as np
+
 from toolkit.kernels.space import is_quadratic
+from toolkit.subsets.exact.goals import EXACT_FIT, Penalised
 from toolkit.subsets.exact.state import SearchState
 from toolkit.subsets.problem import criteria, nodes
 from toolkit.subsets.problem.constraints import Constraints
 from toolkit.subsets.problem.problem import Problem
-from toolkit.subsets.results.record import EXACT, Place, Question, Record, Standing
+from toolkit.subsets.results.record import (
+    EXACT,
+    Choice,
+    Place,
+    Question,
+    Record,
+    Standing,
+    Unfinished,
+)
 from toolkit.subsets.results.training import training_of
 
 
 def question_of(
-    problem: Problem, method: str, sizes: Sequence[int], top: int, infeasible: Iterable[int] = ()
+    problem: Problem,
+    method: str,
+    sizes: Sequence[int],
+    top: int,
+    infeasible: Iterable[int] = (),
+    by: str | float | None = None,
 ) -> Question:
     sample = problem.sample
     return Question(
@@ -35,24 +51,61 @@ def question_of(
         sample.family,
         tuple(infeasible),
         sample.ridge,
+        by=by,
     )
 
 
 def record_of(
     question: Question, state: SearchState, seconds: float, stopped: str | None
 ) -> Record:
-    problem, left = state.problem, state.open_nodes()
-    standings = tuple(
-        _standing(state, size, question.method in EXACT and not any(n.holds(size) for n in left))
-        for size in state.sizes
-    )
-    swept = question.method == "enumerate" and is_quadratic(problem.space(state.sizes[0]).form)
+    problem = state.problem
+    goal = state.goal
+    left = state.open_nodes()
+    unproven = state.open_sizes() if question.method in EXACT else goal.sizes
+    standings = tuple(_standing(state, size, size not in unproven) for size in goal.sizes)
+    swept = question.method == "enumerate" and is_quadratic(problem.space(goal.sizes[0]).form)
     operations = state.operations if swept else None
-    kept = (members for entries in state.best.values() for _, members in entries)
+    kept = (members for entries in goal.best.values() for _, members in entries)
     training = training_of(problem, kept, brief=stopped == "checkpoint")
     return Record(
         question, standings, tuple(left), state.nodes, operations, seconds, stopped, training
     )
+
+
+def choice_of(question: Question, state: SearchState, seconds: float, rank: int = 0) -> Choice:
+    """The model of that rank in a penalised search. Its bound is on the best model's value."""
+    problem = state.problem
+    goal = state.goal
+    assert isinstance(goal, Penalised)
+    loss, members = goal.leaders[rank]
+    width = len(members)
+    floors = state.open_floors()
+    own = goal.score(loss, width)
+    rivals = [floor for other, floor in floors.items() if goal.score(floor, other) <= own]
+    if loss <= EXACT_FIT:  # the search has rounded it up
+        loss = float(criteria.losses(problem.space(1), np.array([members]))[0])
+    value = problem.value(loss, width) if width else 0.0
+    return Choice(
+        question,
+        training_of(problem, [members], brief=False),
+        Place(members, loss, value),
+        max([value, *(problem.value(floor, width) for floor in rivals)]),
+        not floors,
+        goal.gap(floors),
+        Unfinished(tuple(state.open_nodes()), state.nodes, seconds),
+    )
+
+
+def record_from(chosen: Choice) -> Record:
+    """The search for one model, in the form that `restore` takes."""
+    if chosen.search is None:
+        raise ValueError(
+            "That subset holds no search that best_model could resume: it came from another "
+            "function, or from a file of format 1. Leave out resume= to start again."
+        )
+    standing = Standing((chosen.place,), 0.0, chosen.bound, chosen.proven)
+    left, visited, seconds = chosen.search
+    return Record(chosen.question, (standing,), left, visited, None, seconds, None)
 
 
 def restore(state: SearchState, question: Question, earlier: Record) -> None:
@@ -68,20 +121,31 @@ def restore(state: SearchState, question: Question, earlier: Record) -> None:
             "leave out resume= to start again."
         )
     problem = state.problem
-    for size, standing in zip(question.sizes, earlier.standings, strict=True):
+    for standing in earlier.standings:
         for best in standing.places[:1]:
-            space = problem.space(len(best.members))
-            again = criteria.loss(space, best.members)
+            space = problem.space(max(len(best.members), 1))
+            again = criteria.losses(space, np.array([best.members], np.intp))[0]
             if not math.isclose(again**space.power, best.loss**space.power, abs_tol=1e-5):
-                raise ValueError(f"resume is damaged: its best subset of {size} has another value.")
-        state.enter((place.loss, place.members) for place in standing.places)
-        state.floors[size] = standing.floor
-    state.nodes, state.operations = earlier.nodes, earlier.operations or 0
+                raise ValueError("resume is damaged: one of its best subsets has another value.")
+        state.goal.enter((place.loss, place.members) for place in standing.places)
+    if _overlaps(question) and not _overlaps(earlier.question):
+        state.plant()  # format 2 barred the models whose terms overlap, so all are open again
+        return
+    if question.by is None:
+        pairs = zip(question.sizes, earlier.standings, strict=True)
+        state.floors = {size: standing.floor for size, standing in pairs}
+    state.nodes = earlier.nodes
+    state.operations = earlier.operations or 0
     for node in sorted(earlier.open, key=lambda node: (node.high, -len(node.included))):
-        widths = range(node.low, node.high + 1) if node.terms else state.wanted(node.low, node.high)
-        if len({id(problem.space(width)) for width in widths}) != 1:
+        widths = range(node.low, node.high + 1) if node.terms else state.sizes_of(node)
+        too_wide = question.by is not None and node.high > problem.rank
+        if too_wide or len({id(problem.space(width)) for width in widths}) != 1:
             raise ValueError("resume is damaged: its open work does not fit its sizes.")
         state.add(nodes.stack_of(node))
+
+
+def _overlaps(question: Question) -> bool:
+    return bool(question.constraints and question.constraints.dependencies)
 
 
 def difference(then: Question, now: Question) -> str | None:
@@ -110,8 +174,10 @@ def _constraints_to_keep(problem: Problem) -> Constraints | None:
 
 
 def _standing(state: SearchState, size: int, proven: bool) -> Standing:
-    problem, places, value = state.problem, [], math.inf
-    for loss, members in state.best.get(size, ()):
+    problem = state.problem
+    places = []
+    value = math.inf
+    for loss, members in state.goal.best.get(size, ()):
         value = min(value, problem.value(loss, len(members)))  # a tie never shows as a rise
         places.append(Place(members, loss, value))
     width = problem.common_width(size)

@@ -9,7 +9,7 @@ import numpy as np
 from toolkit.saving import PathLike, write_document
 from toolkit.subsets.results import documents
 from toolkit.subsets.results.model import Model
-from toolkit.subsets.results.record import Choice
+from toolkit.subsets.results.record import Choice, Unfinished
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,6 +47,7 @@ class Subset:
     cost: float | None = None
     gap: float | None = None
     _model: Model | None = field(default=None, compare=False)
+    _search: Unfinished | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         if self.terms is None:
@@ -54,7 +55,7 @@ class Subset:
 
     @classmethod
     def from_choice(cls, choice: Choice) -> "Subset":
-        question, training, place, bound, proven, gap = choice
+        question, training, place, bound, proven, gap, search = choice
         model, constraints = Model(question, training, place), question.constraints
         columns = terms = tuple(model.names)
         indices = tuple(question.variables[j] for j in model.listed)
@@ -64,7 +65,7 @@ class Subset:
         cost = None
         if constraints is not None:
             terms, cost = constraints.names(place.members), constraints.cost(place.members)
-        return cls(indices, columns, place.value, bound, proven, terms, cost, gap, model)
+        return cls(indices, columns, place.value, bound, proven, terms, cost, gap, model, search)
 
     @property
     def size(self) -> int:
@@ -167,11 +168,8 @@ class Subset:
 
     def save(self, path: PathLike) -> None:
         """Write the subset and its fits as JSON that `toolkit.load` reads."""
-        model = self._searched()
-        choice = Choice(
-            model.question, model.training, model.place, self.bound, self.proven, self.gap
-        )
-        write_document(path, "subset", documents.SUBSET_VERSION, documents.choice_body(choice))
+        body = documents.choice_body(self._choice())
+        write_document(path, "subset", documents.SUBSET_VERSION, body)
 
     @classmethod
     def from_document(cls, version: int, body: dict[str, Any], trusted: bool = False) -> "Subset":
@@ -182,6 +180,11 @@ class Subset:
         names += ["terms"] * (self.terms != self.columns) + ["cost"] * (self.cost is not None)
         names += ["gap"] * bool(self.gap)
         return f"Subset({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
+
+    def _choice(self) -> Choice:
+        model = self._searched()
+        standing = self.bound, self.proven, self.gap
+        return Choice(model.question, model.training, model.place, *standing, self._search)
 
     def _searched(self) -> Model:
         if self._model is None:

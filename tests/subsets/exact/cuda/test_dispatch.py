@@ -13,9 +13,9 @@ import toolkit
 from tests.kernels.cuda import stand_ins
 from tests.subsets import brute
 from toolkit import best_subsets
-from toolkit.subsets.exact import seeding
-from toolkit.subsets.exact.cuda import dispatch, slices, support
-from toolkit.subsets.exact.dispatch import Dispatcher
+from toolkit.subsets.exact.cuda import slices, support
+from toolkit.subsets.running import cards as dispatch
+from toolkit.subsets.running.dispatch import Dispatcher
 
 pytestmark = pytest.mark.processes  # they compile the kernel afresh, which one pass is enough for
 
@@ -24,13 +24,12 @@ LONG = {"data": brute.table(1, 22, 90), "sizes": [9, 10], "top": 2}
 
 
 @pytest.fixture(params=["emulated", "real"])
-def cards(request, monkeypatch):
+def cards(request, monkeypatch, tune):
     """Nothing seeds the search, so the card has to find the winners itself."""
     module = getattr(stand_ins, request.param)()
     monkeypatch.setattr(support, "require_card", lambda: None)
     monkeypatch.setattr(support, "load", lambda: module)
-    monkeypatch.setattr(seeding.Seeding, "if_due", lambda *_: None)
-    monkeypatch.setattr(seeding.Seeding, "at_stop", lambda *_: None)
+    tune(seeded=False)
     return module
 
 
@@ -48,9 +47,9 @@ def outcomes(monkeypatch):
 
 
 @pytest.fixture
-def short_slices(monkeypatch):
+def short_slices(monkeypatch, tune):
     """One small launch each."""
-    monkeypatch.setattr(dispatch, "LONGEST", 0.0)
+    tune(card_slices=(0, 0))
     monkeypatch.setattr(slices, "FIRST_BUDGET", 200)
 
 
@@ -105,13 +104,13 @@ def test_swap_comes_first(monkeypatch, outcomes, expected):
 
 def stopped(search, monkeypatch, slices_allowed, **more):
     """Ctrl-C, once so many slices have come back."""
-    name = "_record_pile" if search is on_card else "_record"
+    name = "_take_pile" if search is on_card else "_take"
     kind, back = dispatch.CardDispatcher if search is on_card else Dispatcher, []
     record = getattr(kind, name)
 
-    def counted(self, future):
-        record(self, future)
-        back.append(future)
+    def counted(self, *returned):
+        record(self, *returned)
+        back.append(returned)
         if len(back) == slices_allowed:
             _thread.interrupt_main()
 
@@ -139,10 +138,8 @@ def test_a_search_goes_to_and_fro_by_checkpoints(
     assert answer(on_card(**LONG, resume=second)) == expected
 
 
-def test_the_time_limit_calls_the_card_off_and_keeps_its_work(cards, monkeypatch, outcomes):
-    monkeypatch.setattr(dispatch, "SHORTEST", 1e3)
-    monkeypatch.setattr(dispatch, "LONGEST", 1e3)
-    monkeypatch.setattr(dispatch, "LAST_CALL", 60.0)
+def test_the_time_limit_calls_the_card_off_and_keeps_its_work(cards, tune, outcomes):
+    tune(card_slices=(1e3, 1e3), card_last_call=60.0)
     data = np.random.default_rng(0).normal(size=(400, 70))
     with pytest.warns(UserWarning, match="time limit"):
         found = on_card(data, 30, time_limit=0.3)
@@ -151,11 +148,13 @@ def test_the_time_limit_calls_the_card_off_and_keeps_its_work(cards, monkeypatch
     assert found[30].value < found[30].bound
 
 
-def test_a_card_with_room_for_one_block_loses_nothing(cards, monkeypatch, short_slices, expected):
+def test_a_card_with_room_for_one_block_loses_nothing(
+    cards, monkeypatch, tune, short_slices, expected
+):
     pass_on = stopped(on_card, monkeypatch, 2)
     blocks, launch = set(), cards.Card.launch
     monkeypatch.setattr(cards.runtime, "free_bytes", lambda: 5.2e6)
-    monkeypatch.setattr(dispatch, "LONGEST", 1.0)
+    tune(card_slices=(0.25, 1.0))
 
     def counted(card, tasks, *more):
         blocks.add((card.blocks, len(tasks) > len(card.staged)))
@@ -214,14 +213,11 @@ def test_what_the_card_cannot_take_goes_to_the_cores_with_a_warning(cards, data,
         assert answer(on_card(data, size)) == answer(best_subsets(data, size))
 
 
-def test_the_card_takes_over_once_the_cores_are_past_a_copy(
-    cards, monkeypatch, outcomes, slice_length
-):
+def test_the_card_takes_over_once_the_cores_are_past_a_copy(cards, tune, outcomes, slice_length):
     data = brute.table(0, 16, 60)[:, [*range(16), 3]]
     wanted = answer(best_subsets(data, 7, top=2))
     slice_length(2e4)
-    monkeypatch.setattr(dispatch, "LARGE", 20)
-    monkeypatch.setattr(dispatch, "FIRST_PAUSE", 0.0)
+    tune(card_takes_over=20, card_pause=0.0)
     assert answer(on_card(data, 7, top=2, workers=1)) == wanted
     assert "dependent" in outcomes[0].declined
     assert any(outcome.nodes for outcome in outcomes)

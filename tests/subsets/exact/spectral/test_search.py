@@ -9,9 +9,9 @@ import toolkit
 from tests.subsets import brute
 from toolkit import best_subsets
 from toolkit.subsets.exact import slices
-from toolkit.subsets.exact.spectral import policy
 from toolkit.subsets.problem import criteria, nodes
 from toolkit.subsets.problem.arguments import pose
+from toolkit.subsets.tuning import DEFAULT
 
 CRITERIA = ["rm", "rv", "norm", "gcd", "pillai"]
 KINDS = ["plain", "units", "collinear", "spectra", "blocks", "equal eigenvalues", "uncorrelated"]
@@ -70,10 +70,10 @@ def test_equals_the_textbook_formulas(forced, criterion):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("kind", KINDS + DEPENDENT)
 @pytest.mark.parametrize("criterion", CRITERIA)
-def test_no_subset_that_beats_the_cutoff_is_lost(forced, monkeypatch, criterion, kind):
+def test_no_subset_that_beats_the_cutoff_is_lost(forced, tune, criterion, kind):
     """The cutoff is the next subset after the winners, so the bound has no slack to hide in."""
     for seed, (p, size, top) in enumerate([(11, 5, 1), (12, 8, 6), (14, 4, 2), (14, 7, 3)]):
-        monkeypatch.setattr(policy, "FEW", [0.0, 2e4][seed % 2])
+        tuning = tune(lockstep_subsets=[0.0, 2e4][seed % 2])
         given = arguments(criterion, kind, seed, p)
         every = best_subsets(sizes=size, top=top + 1, method="enumerate", **given)
         *winners, runner_up = ranking(every)[size]
@@ -82,7 +82,7 @@ def test_no_subset_that_beats_the_cutoff_is_lost(forced, monkeypatch, criterion,
         stacks, found = [nodes.stack_of(nodes.Node((), tuple(range(p)), size, size))], set()
         while stacks:
             job = slices.Slice(space, stacks.pop(), cutoffs, top + 1, True, np.array([1e9]))
-            outcome = slices.run(job._replace(spectral=True))
+            outcome = slices.run(job._replace(bound="spectral", tuning=tuning))
             stacks += filter(nodes.spans, [outcome.stack, *outcome.leftovers])
             found |= {members for _, members in outcome.entries}
         assert found >= set(winners)
@@ -126,7 +126,7 @@ def test_under_a_random_mix_of_constraints(forced, seed):
 
 @pytest.mark.compiled
 @pytest.mark.optimised
-def test_a_large_search_takes_the_bound_by_itself_and_resumes(monkeypatch, slice_length, tmp_path):
+def test_a_large_search_takes_the_bound_by_itself_and_resumes(tune, slice_length, tmp_path):
     sonar = toolkit.datasets.load("sonar")[0].iloc[:, 10:46]
     whole = best_subsets(sonar, 18, workers=1)
     slice_length(1e6)
@@ -134,8 +134,7 @@ def test_a_large_search_takes_the_bound_by_itself_and_resumes(monkeypatch, slice
         best_subsets(sonar, 18, time_limit=1e-3, checkpoint=tmp_path / "search.json")
     resumed = best_subsets(sonar, 18, resume=toolkit.load(tmp_path / "search.json"))
     assert resumed[18].indices == whole[18].indices
-    monkeypatch.undo()
-    monkeypatch.setattr(policy, "suits", lambda space, node: False)
+    tune(**vars(DEFAULT) | {"bounds": ()})
     plain = best_subsets(sonar, 18, workers=1)
     assert plain[18].indices == whole[18].indices
     assert plain.nodes > 2 * whole.nodes

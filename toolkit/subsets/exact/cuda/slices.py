@@ -139,9 +139,7 @@ class _Search:
         members = tuple(sorted(node.included + node.free))
         stack = nodes.stack_of(node._replace(included=members, free=()))
         cutoffs, power = {node.high: self.cutoff}, self.job.space.power
-        job = self.job._replace(
-            stack=stack, cutoffs=cutoffs, budget=np.array([np.inf]), spectral=False
-        )
+        job = self.job._replace(stack=stack, cutoffs=cutoffs, budget=np.array([np.inf]), bound=None)
         found = slices.run(job).entries
         self.entries += found
         if found and len(self.entries) >= job.top:

@@ -30,7 +30,7 @@ def check(state: SearchState, method: str, executor: Executor | None) -> None:
             f"device='cuda' does not take the criterion {problem.criterion!r}, which has no "
             f"spectral bound. Use one of {joined(taken)}, or {ON_THE_PROCESSOR}."
         )
-    widths = [width for size in state.sizes for width in problem.widths(size)[:1]]
+    widths = [width for size in state.goal.sizes for width in problem.widths(size)[:1]]
     adds = {width: width - len(problem.include) for width in widths}
     targets = {width: len(problem.space(width).targets) for width in widths if adds[width] > 1}
     if targets and all(count < adds[width] for width, count in targets.items()):

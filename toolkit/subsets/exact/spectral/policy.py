@@ -10,6 +10,7 @@ import math
 
 from toolkit.kernels.exact.superset.margins import TRUST, rebuilt_error
 from toolkit.kernels.space import Space, is_quadratic, is_trace, sign_of
+from toolkit.subsets.exact.jobs import Slice
 from toolkit.subsets.exact.spectral.spectrum import Spectrum
 from toolkit.subsets.problem.nodes import Node
 
@@ -17,20 +18,26 @@ WIDEST = 200  # free variables: the resolvent takes 2 kB for each pair of them, 
 SMALLEST = 5e6  # subsets of a node; leaps and bounds is through fewer before a set-up is done
 VAST = 1e12  # subsets: the share grows down the tree, and a tree of so many is deep
 BRUTE = 5  # with this many variables to add, the lockstep is as fast
-FEW = 5e4  # it takes up to this many subsets for the cost of one fork
 
 
-def suits(space: Space, node: Node) -> bool:
+def suits(job: Slice, node: Node) -> bool:
     """Whether the node's largest size is worth a look at its spectrum."""
-    adds, f = node.high - len(node.included), len(node.free)
+    space = job.space
+    adds = node.high - len(node.included)
+    f = len(node.free)
+    if job.tuning.forced_bound == "spectral":
+        return is_quadratic(space.form) and 0 < adds < f
     # Ky Fan's bound is the superset's unless the targets span more than the subset can.
     if not (is_quadratic(space.form) and BRUTE <= adds < len(space.targets)):
         return False
     return f <= WIDEST and math.comb(f, adds) > SMALLEST
 
 
-def pays(space: Space, node: Node, spectrum: Spectrum, limit: float) -> bool:
+def pays(job: Slice, node: Node, spectrum: Spectrum, limit: float) -> bool:
     """Whether it is likely to be the faster bound, if no loss above `limit` is wanted."""
+    if job.tuning.forced_bound == "spectral":
+        return True
+    space = job.space
     adds = node.high - len(node.included)
     share = spectrum.share(adds, limit)
     if not sweeps_margin(space, spectrum) < TRUST * limit:  # leaps and bounds is then slow too

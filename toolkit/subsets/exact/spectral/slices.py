@@ -11,7 +11,6 @@ from typing import cast
 
 import numpy as np
 
-from toolkit.kernels.constraints import Rules
 from toolkit.kernels.exact.incumbents import grade, limit
 from toolkit.kernels.exact.lockstep.backlog import Backlog, restore
 from toolkit.kernels.exact.spectral import tree
@@ -27,9 +26,9 @@ from toolkit.subsets.problem.nodes import Node
 from toolkit.threads import few_threads
 
 # In rough nanoseconds.
-SET_UP, CALL = 1.5e6, 2e5  # what a set-up costs, and a call of leaps and bounds
-TURN = 4e6  # the budget of leaps and bounds on a node that may soon suit the spectral bound
-SURVIVOR = 1e7  # and on a survivor
+SET_UP = 1.5e6  # what a set-up costs
+CALL = 2e5  # what a call of leaps and bounds costs
+SURVIVOR = 1e7  # the budget of leaps and bounds on a survivor
 
 
 def run(job: Slice, leaps: Callable[[Slice], Outcome]) -> Outcome:
@@ -46,24 +45,30 @@ def run(job: Slice, leaps: Callable[[Slice], Outcome]) -> Outcome:
     return Outcome(work.stack, leftovers, work.entries, work.nodes, 0, seconds, work.spent)
 
 
+def suits(job: Slice) -> bool:
+    """Whether one of its open nodes is of a size and kind for this bound."""
+    plain = job.bounded and job.penalty is None and not job.space.ridge
+    return plain and any(policy.suits(job, node) for node in nodes.nodes_of(job.stack))
+
+
 def would_pay(job: Slice) -> bool:
     """Whether one of its shallowest nodes would get the spectral bound."""
     for node in nodes.nodes_of(job.stack)[:3]:
         cutoff = job.cutoffs.get(node.high)
-        spectrum = spectrum_of(job.space, node) if policy.suits(job.space, node) else None
-        if cutoff and spectrum and policy.pays(job.space, node, spectrum, cutoff[0]):
+        spectrum = spectrum_of(job.space, node) if policy.suits(job, node) else None
+        if cutoff and spectrum and policy.pays(job, node, spectrum, cutoff[0]):
             return True
     return False
 
 
-def compile_kernel(rules: Rules | None) -> None:
+def compile_kernel(job: Slice) -> None:
     """Load or compile the kernel for searches with constraints, or without, on a closed stack."""
     space, node = Space(np.eye(2), np.eye(2), np.ones(2), RM, 0.5), Node((), (0, 1), 1, 1)
     spectrum = cast(Spectrum, spectrum_of(space, node))
     resolvent = cast(Resolvent, resolvent_of(spectrum, 1, 1.0))
     stack, progress = nodes.closed_like(nodes.stack_of(node)), np.zeros(1, tree.PROGRESS)
     search = layout.search_of(space, stack, node, spectrum, resolvent, 1.0, [])
-    tree.search(search, stack, rules, np.zeros(2), np.zeros(1), progress)
+    tree.search(search, stack, job.rules, np.zeros(2), np.zeros(1), progress)
 
 
 @dataclass
@@ -82,20 +87,21 @@ class _Work:
 
     def advance(self, open_nodes: list[Node]) -> None:
         """Work on the deepest open node, or on all the deepest that do not suit the bound."""
-        node, space = open_nodes[-1], self.job.space
+        node = open_nodes[-1]
         d, sizes = len(node.included), [s for s in self.cutoffs if node.low <= s <= node.high]
         if not sizes:
             self.stack[d, HIGH] = -1
             return
         node, budget = node._replace(high=max(sizes)), self.job.budget[0] - self.spent
-        if not policy.suits(space, node):
-            larger = [len(above.included) for above in open_nodes if policy.suits(space, above)]
+        if not policy.suits(self.job, node):
+            larger = [len(above.included) for above in open_nodes if policy.suits(self.job, above)]
             d = max((row + 1 for row in larger if row < d), default=0)
         elif not self._is_flooded():
             if self.cutoffs[node.high] and self._search(node, len(sizes) > 1):
                 self.refusals = 0
                 return
-            budget, self.refusals = min(budget, TURN * 2**self.refusals), self.refusals + 1
+            budget = min(budget, self.job.tuning.leaps_turn * 2**self.refusals)
+            self.refusals += 1
         deepest = self.stack.copy()
         deepest[:d, HIGH] = -1
         self.stack[d:] = self._leap(deepest, budget)[d:]
@@ -114,7 +120,7 @@ class _Work:
         """Give a stack to leaps and bounds, and return what is left of it."""
         # A long turn shares the slice's own budget, so that it too can be called off.
         whole = budget >= self.job.budget[0] - self.spent and budget > SURVIVOR
-        allowed = self.job.budget if whole else np.array([max(budget, TURN)])
+        allowed = self.job.budget if whole else np.array([max(budget, self.job.tuning.leaps_turn)])
         outcome = self.leaps(self.job._replace(stack=stack, cutoffs=self.cutoffs, budget=allowed))
         self.leftovers += outcome.leftovers
         self.entries += outcome.entries
@@ -133,7 +139,7 @@ class _Work:
         space, d, goal = self.job.space, len(node.included), self._limits()[node.high]
         spectrum = spectrum_of(space, node)
         self.spent += SET_UP / 4
-        if spectrum is None or not policy.pays(space, node, spectrum, goal):
+        if spectrum is None or not policy.pays(self.job, node, spectrum, goal):
             return False
         resolvent = resolvent_of(spectrum, node.high - d, goal)
         self.spent += SET_UP
@@ -147,7 +153,8 @@ class _Work:
         screened = search.handover.margin < np.inf and sign_of(space.form) >= 0
         progresses = np.zeros(1, tree.PROGRESS)
         progress, why = progresses[0], tree.SURVIVOR
-        progress["depth"], progress["swept"], progress["few"] = d, d, policy.FEW * screened
+        progress["depth"] = progress["swept"] = d
+        progress["few"] = self.job.tuning.lockstep_subsets * screened
         while why in (tree.SURVIVOR, tree.SCREENED) and not self._is_flooded():
             progress["spent"] = self.spent
             why = tree.search(

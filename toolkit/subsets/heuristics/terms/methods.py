@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from toolkit.subsets.heuristics import fallback
+from toolkit.subsets.heuristics import starts
 from toolkit.subsets.heuristics.randomised import COLD, HOT, MUTATION, SAME_LOSS
 from toolkit.subsets.heuristics.state import HeuristicState
 from toolkit.subsets.heuristics.terms import backward
@@ -126,7 +126,7 @@ def _first(search: TermSearch) -> Scored | None:
         return None
     if (found := search.fill(search.forced)) or search.stopped:
         return found
-    entry = fallback.any_allowed(search.problem, search.size, lambda: search.stopped)
+    entry = starts.any_allowed(search.problem, search.size, lambda: search.stopped)
     if entry is None:
         if not search.stopped:
             search.shared.impossible.add(search.size)

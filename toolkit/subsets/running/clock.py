@@ -1,4 +1,4 @@
-"""When a search must stop: at its time limit, or on Ctrl-C."""
+"""A search's time: when it must stop, at its limit or on Ctrl-C, and the bar that shows it."""
 
 import math
 import signal
@@ -9,7 +9,14 @@ from dataclasses import dataclass, field
 from time import perf_counter, sleep
 from typing import Any, TypeVar
 
+from toolkit.progress import is_wanted, progress_bar
+
 Result = TypeVar("Result")
+
+Status = Callable[[], tuple[float, str]]
+"""Gives the share of the work that is done, and a text."""
+
+REDRAW = 0.25  # seconds
 
 DOUBLE_PRESS = 0.15
 """A second Ctrl-C within this many seconds belongs to the first, even if the search has ended."""
@@ -106,3 +113,41 @@ class Clock:
             if perf_counter() > self._pressed + PATIENCE:
                 raise
             self.interrupt()
+
+
+@dataclass
+class Bar:
+    """It fills with the time used of the limit, or with the work done if that is further along."""
+
+    name: str
+    clock: Clock
+    progress: bool | None
+    status: Status
+    _bar: Any = None
+    _next: float = 0.0
+
+    def update(self) -> None:
+        """Draw it if that is due. By default it appears after a second."""
+        elapsed = self.clock.elapsed
+        if elapsed >= self._next and (self.progress or (is_wanted(self.progress) and elapsed > 1)):
+            self._draw()
+            self._next = self.clock.elapsed + REDRAW
+
+    def close(self) -> None:
+        if self.progress or self._bar is not None:
+            self._draw()
+            self._bar.close()
+
+    def _draw(self) -> None:
+        done, status = self.status()
+        elapsed = self.clock.elapsed
+        limit = self.clock.limit
+        time = f"{elapsed:.1f} s" + f" of {limit:g} s" * (limit < math.inf)
+        share = max(done, elapsed / limit if elapsed < limit else 1)
+        text = f"{self.name}: {time}, {status}"
+        if self._bar is None:
+            options = {"delay": 0, "initial": share, "bar_format": "{desc} |{bar}|"}
+            self._bar = progress_bar(1, text, self.progress, **options)
+        else:
+            self._bar.n = share
+            self._bar.set_description_str(text)

@@ -1,10 +1,8 @@
 """Cards as one more kind of worker: they get piles, while the cores get the other stacks."""
 
-from collections.abc import Callable
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import suppress
-from queue import Empty, SimpleQueue
-from typing import Any, NamedTuple
+import math
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,22 +12,17 @@ from toolkit.kernels.exact.stack import HIGH
 from toolkit.subsets.exact.cuda import piles, slices
 from toolkit.subsets.exact.cuda.roots import FIRST_RUNG, TOO_WIDE
 from toolkit.subsets.exact.cuda.slices import CardOutcome, CardSlice
-from toolkit.subsets.exact.dispatch import Dispatcher, result_of
 from toolkit.subsets.exact.jobs import Outcome
 from toolkit.subsets.exact.state import SearchState
 from toolkit.subsets.problem import nodes
 from toolkit.subsets.problem.nodes import Node
+from toolkit.subsets.running.dispatch import Dispatcher
+from toolkit.subsets.running.driver import Workers
 
-SHORTEST, LONGEST = 0.25, 2.0  # seconds of a slice; in between, a quarter of the time so far
-LAST_CALL = 0.2  # seconds that a card gets to hand back its pile when the search stops
 HEAD_START = 1e10  # of `work`, so that swap comes first: a poor subset to beat stalls a card
 NODE_WORK = 2e3  # what a card's node adds to `work`, which counts a core's nanoseconds
-LARGE = 1e9  # the subsets of a node that a free card takes over from the cores
-# After a take-over the next waits twice as long, unless a slice has since had so many nodes.
-FIRST_PAUSE, LAST_PAUSE, WORTHWHILE = 0.05, 5.0, 100_000
-
-_WAKE: Future[Any] = Future()  # stands among the cores' slices for one that a card has finished
-_WAKE.set_result(None)
+LONGEST_PAUSE = 5.0  # seconds between two take-overs
+WORTHWHILE = 100_000  # after a slice of so many nodes, the next take-over need not wait
 
 
 class Pile(NamedTuple):
@@ -41,25 +34,54 @@ class Pile(NamedTuple):
 class CardDispatcher(Dispatcher):
     """Each task is also a stack in the state, so bounds and checkpoints need know of no card."""
 
-    def __init__(self, state: SearchState, workers: int | None, executor: Executor | None) -> None:
-        super().__init__(state, workers, executor)
-        self.card_executor = executor or ThreadPoolExecutor(1, "toolkit-cuda")
+    def __init__(self, state: SearchState) -> None:
+        super().__init__(state)
         self.waiting: list[Pile] = []
-        self.out: dict[Future[CardOutcome], tuple[Pile, CardSlice]] = {}
-        self.back: SimpleQueue[Future[CardOutcome]] = SimpleQueue()
+        self.on_cards: dict[int, CardSlice] = {}  # by the first key of the pile
         self.cards: set[tuple[str, int]] = set()  # those that have answered
         self.tried: set[Node] = set()  # roots
         self.cause: str | None = None  # why a card first declined
-        self.took_part = self.stopping = False
-        self.work, self.start = HEAD_START, self.now()
-        self.pause, self.next_take_over = FIRST_PAUSE, 0.0
-
-    def run(self, carry_on: Callable[[], bool]) -> None:
-        keys = list(self.state.stacks)
-        self._pile_up(self.state.open_nodes())
+        self.took_part = False
+        self.remote = False
+        self.work = HEAD_START
+        self.start = self.now()
+        self.pause = state.tuning.card_pause
+        self.next_take_over = 0.0
+        if state.problem.constraints.dependencies:
+            self.cause = "its terms overlap"
+            self.next_take_over = math.inf
+            return
+        keys = list(state.stacks)
+        self._pile_up(state.open_nodes())
         for key in keys:
-            self.state.remove(key)
-        super().run(carry_on)
+            state.remove(key)
+
+    def hand_out(self, workers: Workers) -> None:
+        # An executor does not tell how many cards it has, so there is a slice for one more.
+        self.remote = workers.remote
+        room = ((workers.count or len(self.cards) + 1) if self.remote else 1) - len(self.on_cards)
+        if room > 0 and not self.waiting:
+            self._take_over()
+        while 0 < len(self.waiting) < room and self._halve():
+            pass
+        self.waiting.sort(key=lambda pile: (pile.root.terms, pile.root.high), reverse=True)
+        shortest, longest = self.state.tuning.card_slices
+        for _ in range(min(room, len(self.waiting))):
+            pile = self.waiting.pop()
+            job = self.state.job_on(nodes.stack_of(pile.root), 0)
+            seconds = min(max((self.now() - self.start) / 4, shortest), longest)
+            work = CardSlice(job._replace(budget=np.array([1e9 * seconds])), pile.root, pile.tasks)
+            self.on_cards[pile.keys[0]] = work
+            workers.submit(slices.run, work, partial(self._take_pile, pile), "cuda")
+        super().hand_out(workers)
+
+    def call_off(self) -> float:
+        """This process's card stops after its launch. A pile that is not back stays as it left."""
+        for work in self.on_cards.values():
+            work.job.budget[0] = 0
+        return max(super().call_off(), 0 if self.remote else self.state.tuning.card_last_call)
+
+    def warn_if_unused(self) -> None:
         if self.cause and not self.took_part:
             inputs.warn(
                 f"The card took no part in this search, because {self.cause}. It ran on the "
@@ -71,7 +93,7 @@ class CardDispatcher(Dispatcher):
         by_width: dict[tuple[int, int], list[Node]] = {}
         for node in open_nodes:
             for width in range(max(node.low, len(node.included)), node.high + 1):
-                if node.terms or width in self.state.sizes:
+                if node.terms or width in self.state.goal.sizes:
                     alike = by_width.setdefault((width, node.terms), [])
                     alike.append(node._replace(low=width, high=width))
         for alike in by_width.values():
@@ -90,24 +112,6 @@ class CardDispatcher(Dispatcher):
         self.held.update(keys)
         self.waiting.append(Pile(root, tasks, keys))
 
-    def _hand_out(self) -> None:
-        # An executor does not tell how many cards it has, so there is a slice for one more.
-        window = (self.workers or len(self.cards) + 1) if self.remote else 1
-        if len(self.out) < window and not self.waiting:
-            self._take_over()
-        while self.waiting and len(self.out) + len(self.waiting) < window and self._halve():
-            pass
-        self.waiting.sort(key=lambda pile: (pile.root.terms, pile.root.high), reverse=True)
-        while self.waiting and len(self.out) < window:
-            pile = self.waiting.pop()
-            job = self.state.slice_of(nodes.stack_of(pile.root), 0)
-            seconds = min(max((self.now() - self.start) / 4, SHORTEST), LONGEST)
-            work = CardSlice(job._replace(budget=np.array([1e9 * seconds])), pile.root, pile.tasks)
-            future = self.card_executor.submit(slices.run, work)
-            self.out[future] = pile, work
-            future.add_done_callback(self._wake)
-        super()._hand_out()
-
     def _halve(self) -> bool:
         """Make two piles of the largest, for two cards."""
         self.waiting.sort(key=lambda pile: len(pile.keys))
@@ -118,14 +122,15 @@ class CardDispatcher(Dispatcher):
 
     def _take_over(self) -> None:
         """Take a large node from the cores. They may have branched past what a card declined."""
-        state, idle = self.state, self._idle()
+        state = self.state
+        idle = self.idle()
         if not idle or self.now() < self.next_take_over:
             return
         key = max(idle, key=state.weight)
         for node in nodes.nodes_of(state.stacks[key]):
             root = piles.cover([node._replace(low=node.high)])
             if (
-                node.count(node.high) >= LARGE
+                node.count(node.high) >= state.tuning.card_takes_over
                 and len(node.free) <= WIDEST
                 and root not in self.tried
             ):
@@ -134,22 +139,13 @@ class CardDispatcher(Dispatcher):
                 self._pile_up([node])
                 state.record(key, Outcome(rest, [], [], 0, 0, 0.0))
                 self.next_take_over = self.now() + self.pause
-                self.pause = min(2 * self.pause, LAST_PAUSE)
+                self.pause = min(2 * self.pause, LONGEST_PAUSE)
                 return
 
-    def _wake(self, future: Future[CardOutcome]) -> None:
-        self.back.put(future)
-        self.returned.put(_WAKE)
-
-    def _record(self, future: Future[Outcome]) -> None:
-        if future is not _WAKE:
-            super()._record(future)
-        elif not self.stopping:
-            self._record_pile(self.back.get())
-
-    def _record_pile(self, future: Future[CardOutcome]) -> None:
-        state, (pile, _), outcome = self.state, self.out.pop(future), result_of(future)
-        state.enter(outcome.entries)
+    def _take_pile(self, pile: Pile, outcome: CardOutcome) -> None:
+        state = self.state
+        del self.on_cards[pile.keys[0]]
+        state.goal.enter(outcome.entries)
         state.nodes += outcome.nodes
         for stack in outcome.leftovers:
             state.add(stack)
@@ -166,21 +162,5 @@ class CardDispatcher(Dispatcher):
         self.took_part |= outcome.nodes > 0 or not outcome.declined
         self.work += NODE_WORK * outcome.nodes
         if outcome.nodes >= WORTHWHILE:
-            self.pause, self.next_take_over = FIRST_PAUSE, 0.0
-
-    def _call_off(self) -> None:
-        """This process's card stops after its launch. A pile that is not back stays as it left."""
-        self.stopping, deadline = True, self.now() + LAST_CALL * (not self.remote)
-        for future, (_, work) in self.out.items():
-            work.job.budget[0] = 0
-            future.cancel()
-        if not self.remote:
-            self.card_executor.shutdown(wait=False)
-        super()._call_off()
-        with suppress(Empty):
-            while self.out:
-                future = self.back.get(timeout=max(deadline - self.now(), 0))
-                if future.cancelled() or future.exception():
-                    del self.out[future]
-                else:
-                    self._record_pile(future)
+            self.pause = state.tuning.card_pause
+            self.next_take_over = 0.0

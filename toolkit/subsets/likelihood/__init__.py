@@ -1,1 +1,0 @@
-"""Choosing a regression by its likelihood: the deviance, and a penalty for each coefficient."""

@@ -75,10 +75,13 @@ class TermNames:
     def excluded(self, selection: Any) -> list[Hashable]:
         """To exclude a column of the frame is to exclude every term that reads it."""
         found: list[Hashable] = []
+        readers: dict[str, list[Hashable]] = {str(name): [] for name in self.design.source}
+        for term in self.design.terms:
+            for column in self.design.reads([term]):
+                readers[column].append(self.owner[term.name])
         for item in _listed(selection):
-            if (name := self._text(item, "exclude")) in map(str, self.design.source):
-                reading = (term for term in self.design.terms if name in self.design.reads([term]))
-                found += [self.owner[term.name] for term in reading]
+            if (name := self._text(item, "exclude")) in readers:
+                found += readers[name]
             else:
                 found += self._holding([item], "exclude")
         return list(dict.fromkeys(found))

@@ -33,6 +33,7 @@ class Design:
     offsets: tuple[str, ...] = ()  # the factors that are written as offset(...)
     coverage: dict[str, Coverage] = field(default_factory=dict)  # by term
     idle: tuple[Term, ...] = ()  # interactions that add nothing to what they contain. Not saved
+    older: bool = False  # whether it is of search format 2, where a term kept all its candidates
 
     @cached_property
     def term_of(self) -> dict[Hashable, Term]:
@@ -57,6 +58,13 @@ class Design:
     def lower_order(self, term: Term) -> list[Term]:
         """The terms of the formula that an interaction contains, its main effects among them."""
         return [self.terms[number] for number in contained_in(term.factors, self._numbers)]
+
+    def supersedes(self, earlier: "Design | None") -> bool:
+        """Whether that is an older design of this formula, whose columns are no longer the ones."""
+        if earlier is None or not earlier.older:
+            return False
+        same_call = (earlier.formula, earlier.source) == (self.formula, self.source)
+        return same_call and list(earlier.term_of) != list(self.term_of)
 
     def build(self, new: Any, columns: Sequence[Hashable], unseen: str = "raise") -> Table:
         """Those columns of the design for new rows, which need only what these are made from.

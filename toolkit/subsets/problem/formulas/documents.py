@@ -23,6 +23,7 @@ def design_body(design: Design) -> dict[str, Any]:
         "kinds": list(design.kinds.items()),
         "state": _state_body(design.state),
         "offsets": design.offsets,
+        "older": design.older,
         "coverage": [_coverage_body(name, found) for name, found in design.coverage.items()],
     }
 
@@ -66,7 +67,9 @@ def read_design(
     )
     offsets = tuple(map(_text, saved.get("offsets", ())))
     state = _state(saved["state"])
-    design = Design(_text(saved["formula"]), terms, factors, source, kinds, state, offsets)
+    older = flag(saved.get("older", "coverage" not in saved), "older")
+    text = _text(saved["formula"])
+    design = Design(text, terms, factors, source, kinds, state, offsets, older=older)
     within = (set(p.factors) <= set(term.factors) for term in terms for p in term.products)
     read = {*design.reads(terms), *(column for name in offsets for column in factors[name].reads)}
     if not (all(within) and read <= kinds.keys() <= set(map(str, source))):
@@ -76,7 +79,7 @@ def read_design(
         below = 1 + sum(len(lower.columns) for lower in design.lower_order(term))
         if term.name in found:
             design.coverage[term.name] = _coverage(found[term.name], below, len(term.columns))
-        elif "coverage" not in saved and means is not None:
+        elif older and means is not None:
             average = np.zeros((below, len(term.columns)))
             average[0] = [means[column] for column in term.columns]
             design.coverage[term.name] = spans.without_aliases(average)

@@ -9,6 +9,7 @@ so the bounds of an ordinary node hold for it too.
 """
 
 from collections.abc import Callable
+from itertools import chain
 from time import perf_counter
 
 import numpy as np
@@ -97,10 +98,9 @@ def _listed(rows: list[Node]) -> set[int]:
 
 def _has_one_basis(constraints: Constraints, held: Terms, alive: Terms) -> bool:
     """Whether each term has one part of the basis, in all the sets between `held` and `alive`."""
-    return not constraints.has_copy(alive) and all(
-        j in constraints.dropped(held | {constraints.term_of[j]})
-        for j in constraints.dropped(alive)
-    )
+    dropped = constraints.dropped
+    always = all(j in dropped(held | {constraints.term_of[j]}) for j in dropped(alive))
+    return always and not constraints.has_copy(alive)
 
 
 def _wanted(job: Slice, node: Node) -> list[int]:
@@ -126,12 +126,10 @@ def _children(constraints: Constraints, node: Node, held: Terms, alive: Terms) -
     term = _to_decide(constraints, held, alive)
     taken = held.union(constraints.with_required([term]))
     children = []
-    for chosen, possible in [(held, alive - {term}), (taken, alive)]:
-        copies = {t for t in possible - chosen if constraints.has_copy(chosen | {t})}
-        absent = set(range(len(constraints.terms))) - possible | copies
-        possible = possible.difference(constraints.with_requiring(absent))
+    rest = alive.difference(constraints.with_requiring([term]))
+    for chosen, possible in [(held, rest), (taken, taken if len(taken) == node.terms else alive)]:
         sized = not node.terms or len(chosen) <= node.terms <= len(possible)
-        if sized and chosen <= possible and not constraints.rules_out(chosen):
+        if sized and chosen <= possible <= alive and not constraints.rules_out(chosen):
             included = constraints.members_of(chosen)
             low = max(node.low, len(included))
             free = constraints.variables_of(possible - chosen)
@@ -144,14 +142,14 @@ def _to_decide(constraints: Constraints, held: Terms, alive: Terms) -> int:
     """The narrowest free term that displaces another's variable; or else one that overlaps."""
     overlaps = constraints.overlaps
     assert overlaps is not None
-    sharing = [t for t in overlaps.ranked(alive - held) if overlaps.shared(t, alive)]
+    free = overlaps.ranked(alive - held)
     dropped = overlaps.dropped(alive)
 
     def displaces(term: int) -> bool:
         regained = dropped - overlaps.dropped(alive - {term})
         return any(constraints.term_of[j] != term for j in regained)
 
-    return next(filter(displaces, sharing), sharing[0])
+    return next(chain(filter(displaces, free), (t for t in free if overlaps.shared(t, alive))))
 
 
 def _slice_of(job: Slice, leaf: Node, widths: list[int], work: float) -> Slice:

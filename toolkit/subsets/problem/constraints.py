@@ -254,11 +254,6 @@ class Constraints:
         every = range(1, len(self.terms) + 1)
         return 0 if self.answer(every).impossible else self._sizes.extreme(largest)
 
-    def conflict(self, sizes: Sequence[int]) -> str:
-        from toolkit.subsets.problem.conflicts import conflict
-
-        return conflict(self, sizes)
-
     def rules(self) -> Rules:
         """The arrays for kernels. They hold scratch space, so each call makes a copy."""
         return copy_of(self._rules)

@@ -139,7 +139,7 @@ def _same_entries(matrix: np.ndarray, tolerance: float) -> Matches:
 
 def _same_rows(data: ModelData, x: np.ndarray, variables: list[int]) -> Matches:
     """A likelihood depends on the rows themselves: an exchange must only reorder them."""
-    table = np.column_stack([x[:, variables], data.y, data.weights])
+    table = np.column_stack([x[:, variables], data.y, data.weights, data.offset[: len(data.y)]])
 
     def sorted_rows(i: int, j: int) -> np.ndarray:
         exchanged, pair = table.copy(), [variables.index(i), variables.index(j)]

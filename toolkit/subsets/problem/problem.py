@@ -17,7 +17,7 @@ from toolkit.subsets.problem import criteria
 from toolkit.subsets.problem.conflicts import conflict
 from toolkit.subsets.problem.constraints import Constraints
 from toolkit.subsets.problem.criteria import CRITERIA, Criterion, ValueInputs
-from toolkit.subsets.problem.dependencies import with_basis
+from toolkit.subsets.problem.dependencies import dependencies_of, with_basis
 from toolkit.subsets.problem.sample import Sample, model_data
 from toolkit.subsets.problem.targets import Sources
 
@@ -40,6 +40,10 @@ class Problem:
     _common_widths: dict[int, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        # Under "det" and "cancor" a loss depends on the basis, so dependent terms stay barred.
+        found = dependencies_of(self.sample, self.constraints) if self.definition.monotone else ()
+        if found != self.constraints.dependencies:
+            self.constraints = replace(self.constraints, dependencies=found)
         self._check_include()
         self._check_groups()
 

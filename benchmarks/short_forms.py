@@ -42,20 +42,20 @@ def check_known(answers, keys):
     return np.allclose(table.r, r, 0, 5e-7) and np.allclose(table.alpha, alpha, 0, 5e-5)
 
 
-def timed(name, answers, key, **options):
+def timed(name, answers, key, size=10, **options):
     """The whole call, with its five folds, on one core."""
     start = perf_counter()
-    form = short_form(answers, {name: key}, 10, workers=1, **options)
+    form = short_form(answers, {name: key}, size, workers=1, **options)
     seconds = perf_counter() - start
     row = form.summary().iloc[0]
-    label = name + ", α raised by 0.02" * bool(options)
-    print(f"{label:42} {seconds:6.2f} s  r {row.r:.5f}  α {row.alpha:.3f}  proven {form.proven}")
+    label = f"{size} of {len(key)}, {name}" + ", α raised by 0.02" * bool(options)
+    print(f"{label:52} {seconds:6.2f} s  r {row.r:.5f}  α {row.alpha:.3f}  proven {form.proven}")
     return row.alpha, form.proven and seconds < TARGET_SECONDS
 
 
 def main():
     warnings.filterwarnings("ignore", "In scale")
-    cases = {"one factor": simulated(0), "five facets": simulated(5)}
+    cases = {"one factor": simulated(0), "two facets": simulated(2), "five facets": simulated(5)}
     met = True
     if (path := FOLDER / "tables" / "spi135.csv.gz").is_file():
         answers = pd.read_csv(path)
@@ -71,6 +71,9 @@ def main():
         met &= in_time
         if name != "one factor":  # whose best form has nearly the highest α already
             met &= timed(name, answers, key, min_alpha=alpha + 0.02)[1]
+    timed("five facets", *simulated(5), size=20)
+    timed("six facets", *simulated(6, items=60), size=15)
+    timed("one factor", *simulated(0, items=60), size=20)
     raise SystemExit(0 if met else "A value or the target was missed.")
 
 

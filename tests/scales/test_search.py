@@ -70,7 +70,7 @@ def test_the_tree_lets_through_exactly_the_sets_that_meet_any_inequalities(seed)
     values = np.einsum("si,qij,sj->qs", masks, matrices, masks)
     edges = np.sort(values, axis=1)[:, len(sets) // 3]  # one set lies exactly on each
     matrices -= edges[:, None, None] * np.eye(count) / max(size, 1)
-    tree = Tree(np.cov(rng.normal(size=(count, 20))), included, free, wanted)
+    tree = Tree(np.eye(count) * rng.normal(size=count), included, free, wanted)
     through = []
     while not tree.finished:
         tree.require(matrices)

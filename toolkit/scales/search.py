@@ -131,12 +131,17 @@ class Search:
         """Prove the answer by scoring only the forms that the tree cannot discard."""
         question = self.question
         self.guess(_STARTS)
-        tree = Tree(question.covariances, question.included, question.free, question.wanted)
-        required = None
+        # The entries of an inequality are differences, and may be far smaller than their errors.
+        rounding = len(question.covariances) * np.spacing(question.covariances.max())
+        required = self._thresholds()
+        matrices = self._inequalities(*required)
+        guide = matrices[0] if matrices else r_at_least(question.covariances, 1)
+        tree = Tree(guide, question.included, question.free, question.wanted)
+        tree.require(matrices, rounding)
         while not (tree.finished or stop[0]):
             if required != self._thresholds():
                 required = self._thresholds()
-                tree.require(self._inequalities(*required))
+                tree.require(self._inequalities(*required), rounding)
             if len(survivors := tree.advance()):
                 merits = self._offer(survivors)
                 self._ties += np.count_nonzero(np.abs(merits - self._last) <= TIE)

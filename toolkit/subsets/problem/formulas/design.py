@@ -259,7 +259,7 @@ def _warn_of_inestimable(term: Term, broken: np.ndarray, rows: Table) -> None:
 
 def _not_by_row(name: str) -> ValueError:
     return ValueError(
-        f"Term {shown(name)} cannot be built for new rows: its value in one row depends on the "
-        "other rows. Use center(), scale() or a constant, which keep what the fit learned, or "
-        "compute the column beforehand; then fit again."
+        f"Term {shown(name)} cannot be built for new rows: it depends on the other rows, or on "
+        "a column's list of categories. Use center(), scale() or a constant, which keep what the "
+        "fit learned, or compute the column beforehand; then fit again."
     )

@@ -182,11 +182,6 @@ class Formula:
             marks = values[names[0]].marks()
             if not np.isnan(marks).any():
                 return pd.Series(marks != 0), {}
-        if classes := [name for name in names if isinstance(values[name], Levels)]:
-            raise ValueError(
-                f"The left side of the formula has the categories {shown(classes[0])} beside other "
-                "targets. Give one column of classes, or columns of numbers."
-            )
         targets = {}
         for written in self.sides.left:
             term = Term("", written.factors, spans.products_of(*written, [], values))

@@ -40,9 +40,9 @@ def parse(text: str, columns: list[str], aside: Collection[str]) -> Sides:
 
     try:
         return _Parser(text, columns).sides(aside)
-    except (formulaic.errors.FormulaicError, SyntaxError, KeyError) as error:
+    except (formulaic.errors.FormulaicError, SyntaxError, KeyError, TypeError) as error:
         cause = error.msg if isinstance(error, SyntaxError) else str(error).splitlines()[0]
-        cause = re.sub(r"`_\d+`", "a name", cause).rstrip(".")
+        cause = re.sub(r"`_\d+`", "a name", cause).rstrip(".?")
         raise ValueError(
             f"formula cannot be read: {cause}. It is {shown(text)}. {_BACKTICKS}"
         ) from None

@@ -14,7 +14,7 @@ LAYERS = [
     {"saving", "progress", "threads", "datasets"},
     {"matrices", "components"},
     {"subsets"},
-    {"blending"},
+    {"blending", "scales", "averaging"},
     {"experiments", "estimators", "loading"},
     {"plots"},
 ]

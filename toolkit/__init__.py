@@ -31,6 +31,7 @@ _EXPORTS = {
         "sweep",
         "unsweep",
     ],
+    "scales": ["ShortForm", "short_form"],
     "subsets": ["Subset", "SubsetSearch", "best_model", "best_subsets", "score_subset"],
     "subsets.tree": ["SearchTree", "search_tree"],
     "subsets.validation": ["HeldOut", "Stability", "held_out_values", "subset_stability"],
@@ -65,6 +66,8 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers; "as" marks e
     from toolkit.matrices import rv as rv
     from toolkit.matrices import sweep as sweep
     from toolkit.matrices import unsweep as unsweep
+    from toolkit.scales import ShortForm as ShortForm
+    from toolkit.scales import short_form as short_form
     from toolkit.subsets import Subset as Subset
     from toolkit.subsets import SubsetSearch as SubsetSearch
     from toolkit.subsets import best_model as best_model

@@ -7,9 +7,13 @@ from toolkit.inputs import flag
 from toolkit.inputs.messages import shown
 from toolkit.saving import PathLike, read_document
 
-_KINDS = {"blend": ("toolkit.blending", "Blend"), "search": ("toolkit.subsets", "SubsetSearch")}
-_KINDS["probability blend"] = ("toolkit.blending", "ProbabilityBlend")
-_KINDS["subset"] = ("toolkit.subsets", "Subset")
+_KINDS = {
+    "blend": ("toolkit.blending", "Blend"),
+    "probability blend": ("toolkit.blending", "ProbabilityBlend"),
+    "search": ("toolkit.subsets", "SubsetSearch"),
+    "subset": ("toolkit.subsets", "Subset"),
+    "short form": ("toolkit.scales", "ShortForm"),
+}
 _WITH_FORMULAS = ("search", "subset")
 
 

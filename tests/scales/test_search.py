@@ -3,11 +3,11 @@ import re
 
 import numpy as np
 import pytest
-from toolkit.subsets.tuning import tuned
 
 from tests.scales import brute
 from toolkit.scales import short_form
 from toolkit.scales.inequalities import Tree
+from toolkit.subsets.tuning import tuned
 
 pytestmark = pytest.mark.filterwarnings("ignore:In scale")
 

@@ -76,9 +76,9 @@ def test_a_short_search_needs_no_swap(swaps):
     assert swaps == []
 
 
-def test_a_huge_search_starts_from_swap_for_its_open_sizes(swaps, monkeypatch):
-    monkeypatch.setattr(driver.Workers, "take_back", lambda *_: signal.raise_signal(signal.SIGINT))
-    best_subsets(SONAR, [1, 20], time_limit=None)
+def test_a_huge_search_starts_from_swap(swaps):
+    with PressingCtrlC(1) as executor:
+        best_subsets(SONAR, 20, time_limit=None, executor=executor)
     assert swaps == [(True, [20]), (False, [20])]
 
 

@@ -202,3 +202,17 @@ def test_backward_refuses_too_many_columns(monkeypatch):
     monkeypatch.setattr(plan, "MAX_BACKWARD", 7)
     with pytest.raises(ValueError, match="start from 8 columns.*'forward' or 'swap'"):
         search(problem("rm"), "backward", [2])
+
+
+@pytest.mark.parametrize("criterion", ["r2", "deviance"])
+@pytest.mark.parametrize("rules", [{}, {"groups": {"a": [0, 4]}, "requires": {2: [3]}}])
+def test_every_method_takes_a_ridge_on_more_columns_than_rows(criterion, rules):
+    x = np.random.default_rng(0).normal(size=(8, 10))
+    asked = {"target": x[:, :4].sum(axis=1) > 0, "criterion": criterion, "ridge": 0.3} | rules
+    best = toolkit.best_subsets(x, 3, **asked)[3]
+    for method in METHODS:
+        found = toolkit.best_subsets(x, 3, method=method, **asked)[3]
+        assert found.value <= best.value + 1e-12 <= found.bound + 1e-12
+        assert found.indices == best.indices or method in ("forward", "backward")
+    last = toolkit.best_subsets(x, 8 + (not rules), method="backward", **asked).best
+    assert last.indices == toolkit.best_subsets(x, last.size, **asked).best.indices

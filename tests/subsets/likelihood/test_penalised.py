@@ -136,7 +136,7 @@ def test_a_model_resumes_from_its_checkpoints(criterion, slice_length, tmp_path)
     wages, path = toolkit.datasets.table("wages"), tmp_path / "model.json"
     asked = {"formula": "I(wage > 8) ~ .", "criterion": criterion, "by": "aicc"}
     whole = toolkit.best_model(wages, **asked)
-    slice_length(3e3 if criterion == "r2" else 3e5)
+    slice_length(3e3 if criterion == "r2" else 3e4)
     stages = []
     with warnings.catch_warnings(action="ignore"):
         while not (stages and stages[-1].proven):
@@ -153,9 +153,9 @@ def test_a_model_resumes_from_its_checkpoints(criterion, slice_length, tmp_path)
 
 
 def test_aicc_is_that_of_hurvich_and_tsai():
-    rows = toolkit.datasets.load("swiss")[0][:13]
+    rows = toolkit.datasets.load("swiss")[0][::4]
     every = toolkit.best_subsets(rows, range(1, 6), target="Fertility")
-    aicc = {m.columns: m.aic + 2 * (m.size + 2) * (m.size + 3) / (10 - m.size) for m in every}
+    aicc = {m.columns: m.aic + 2 * (m.size + 2) * (m.size + 3) / (9 - m.size) for m in every}
     chosen = toolkit.best_model(rows, target="Fertility", by="aicc")
     assert chosen.columns == min(aicc, key=aicc.get)
     assert chosen.size < toolkit.best_model(rows, target="Fertility", by="aic").size

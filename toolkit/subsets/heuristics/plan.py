@@ -32,7 +32,7 @@ ROW_WORK = 100
 
 def has_kernel(space: Space) -> bool:
     """Whether a kernel can update its loss."""
-    return space.form in FAMILIES
+    return space.form in FAMILIES and not space.ridge
 
 
 def by_terms(problem: Problem, size: int) -> bool:
@@ -125,7 +125,7 @@ def _steps(problem: Problem, size: int, tuning: Tuning) -> int:
 def _step_work(problem: Problem, size: int) -> float:
     """A step scores every term. Each variable of a group is put in and taken out for that."""
     terms, width = problem.constraints.terms, problem.widths(size)[-1]
-    if problem.space(width).form not in FAMILIES:
+    if problem.space(width).data is not None:
         return len(terms) * (CALL_WORK + len(problem.sample.x) * (ROW_WORK + width**2))
     grouped = sum(len(term.variables) for term in terms if len(term.variables) > 1)
     return CALL_WORK + (1 + grouped / 2) * _exchange_work(problem, width)

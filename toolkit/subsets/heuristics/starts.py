@@ -59,9 +59,9 @@ class Gains:
         self.cross = space.variables @ space.targets.T
         self.total = float(np.vdot(space.targets, space.targets))
         self._rows: dict[int, np.ndarray] = {}
-        self._firsts = np.array([group[0] for group in groups], np.intp)
+        self._firsts = np.array([group[0] if group else 0 for group in groups], np.intp)
         self._blocks = []  # for each width above 1: the groups, their variables, their products
-        for width in {len(group) for group in groups} - {1}:
+        for width in {len(group) for group in groups} - {0, 1}:
             alike = [g for g, group in enumerate(groups) if len(group) == width]
             members = np.array([groups[g] for g in alike])
             vectors = space.variables[members]
@@ -89,6 +89,13 @@ class Gains:
         pivots[base] = 0
         loss = self.total - float(np.vdot(explained, explained))
         return loss, inside, pivots, self.cross - inside.T @ explained
+
+    def losses(self, base: Sequence[int], groups: np.ndarray) -> np.ndarray:
+        """The loss of `base` with each of those groups, and infinity for the other groups."""
+        loss, gains, _ = self.of_groups(base)
+        losses = np.full(len(gains), np.inf)
+        losses[groups] = loss - gains[groups]
+        return losses
 
     def of_groups(self, base: Sequence[int]) -> tuple[float, np.ndarray, np.ndarray]:
         """The loss of `base`; and for each group, what it gains and the rank that it adds."""
@@ -174,25 +181,14 @@ def by_elimination(problem: Problem, sizes: Sequence[int], top: int) -> Iterator
 
 
 def _costs_of_dropping(space: Space, every: tuple[int, ...]) -> Callable[[list[int]], np.ndarray]:
-    """From the places in `every` that have gone, to what dropping each of the others would cost.
-
-    A dropped variable gives up the direction that it alone contributes, its dual. So elimination
-    is forward selection among the duals.
-    """
+    """From the places in `every` that have gone, to what dropping each other would cost."""
     if space.form == forms.CANCOR:  # a subset has the value of the few that it leaves out
         excluded = np.setdiff1d(np.arange(len(space.variables)), every).tolist()
         return lambda gone: criteria.losses(
             space, np.array([[*excluded, *np.take(every, gone), j] for j in every], np.intp)
         )
-    vectors = definitions.with_ridge(space, every) if space.ridge else space
-    basis, triangle = np.linalg.qr(vectors.variables[slice(None) if space.ridge else [*every]].T)
-    duals = np.linalg.inv(triangle)
-    inflations = np.einsum("ij,ij->i", duals, duals)
-    targets = vectors.targets @ basis
-    if forms.is_squared(space.form):  # to first order, a direction d then costs |Kd|², not d'Kd
-        targets = vectors.targets.T @ targets
-    duals /= np.sqrt(inflations)[:, None]
-    gains = Gains(Space(duals, targets, space.weights, space.form, space.power))
+    duals, inflations = dual_space(space, every)
+    gains = Gains(duals)
 
     def costs(gone: list[int]) -> np.ndarray:
         _, _, pivots, cross = gains.residuals(gone)
@@ -201,6 +197,23 @@ def _costs_of_dropping(space: Space, every: tuple[int, ...]) -> Callable[[list[i
         return _gains(pivots, cross)
 
     return costs
+
+
+def dual_space(space: Space, members: Sequence[int]) -> tuple[Space, np.ndarray]:
+    """The unit duals of independent variables, and the variables' inflation factors.
+
+    A dropped variable gives up the direction that it alone contributes, its dual. So what some
+    duals gain in this space is what dropping their variables costs.
+    """
+    vectors = definitions.with_ridge(space, members) if space.ridge else space
+    basis, triangle = np.linalg.qr(vectors.variables[slice(None) if space.ridge else [*members]].T)
+    duals = np.linalg.inv(triangle)
+    inflations = np.einsum("ij,ij->i", duals, duals)
+    targets = vectors.targets @ basis
+    if forms.is_squared(space.form):  # to first order, a direction d then costs |Kd|², not d'Kd
+        targets = vectors.targets.T @ targets
+    duals /= np.sqrt(inflations)[:, None]
+    return Space(duals, targets, space.weights, space.form, space.power), inflations
 
 
 class Contest(Protocol):

@@ -9,10 +9,10 @@ import numpy as np
 from toolkit.inputs import choice, limits
 from toolkit.inputs.arguments import is_whole
 from toolkit.inputs.folds import read_folds
-from toolkit.subsets import SubsetSearch
 from toolkit.subsets.problem.observations import Observations
 from toolkit.subsets.problem.sample import outcome_of, true_as_one
 from toolkit.subsets.results.model import Model
+from toolkit.subsets.results.result import SubsetSearch
 from toolkit.subsets.validation.measures import MEASURES, STAND_INS
 from toolkit.subsets.validation.parts import part_of
 from toolkit.subsets.validation.repeats import RepeatedSearch, read_search, shared_sizes

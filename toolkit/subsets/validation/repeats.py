@@ -8,7 +8,6 @@ import numpy as np
 
 from toolkit import inputs
 from toolkit.progress import progress_bar
-from toolkit.subsets import SubsetSearch, best_subsets
 from toolkit.subsets.problem import defaults
 from toolkit.subsets.problem.arguments import (
     check_second_argument,
@@ -16,6 +15,8 @@ from toolkit.subsets.problem.arguments import (
     read_observations,
 )
 from toolkit.subsets.problem.observations import Observations
+from toolkit.subsets.results.result import SubsetSearch
+from toolkit.subsets.search import best_subsets
 
 _OF_THE_ROWS = ["target", "formula", "sample_weight", "intercept", "missing", "offset", "trials"]
 _OF_THE_SEARCH = ["scale", "criterion", "components", "family", "include", "exclude", "groups"]

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from toolkit import inputs
-from toolkit.subsets import SubsetSearch
 from toolkit.subsets.problem.observations import Observations
+from toolkit.subsets.results.result import SubsetSearch
 from toolkit.subsets.validation.repeats import read_search, shared_sizes
 
 if TYPE_CHECKING:

@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from toolkit.kernels.constraints import OPEN, OUT
-from toolkit.kernels.local.losses.families import FAMILIES
+from toolkit.kernels.space import Space
 from toolkit.subsets.heuristics import objectives
+from toolkit.subsets.heuristics.starts import Gains, dual_space
 from toolkit.subsets.heuristics.terms.scoring import DefinitionScorer, KernelScorer
 from toolkit.subsets.heuristics.terms.search import Terms, TermSearch
 from toolkit.subsets.losses.definitions import is_independent
@@ -76,7 +77,7 @@ def _dropper(search: TermSearch, start: Terms) -> Dropper:
     """Its losses are those of the size's common width, and may be off by a constant."""
     problem, members_of, stop = search.problem, search.constraints.members_of, search.shared.stop
     space, members = problem.space(problem.common_width(search.size)), members_of(start)
-    if space.form not in FAMILIES:
+    if space.data is not None:
         scorer = DefinitionScorer(search.shared, space, search.variables)
 
         def refitted(kept: Terms, terms: np.ndarray) -> np.ndarray:
@@ -86,6 +87,8 @@ def _dropper(search: TermSearch, start: Terms) -> Dropper:
             return losses
 
         return refitted
+    if space.ridge:
+        return _dropper_with_ridge(search, dual_space(space, members)[0], start)
     objective, outside, variables = objectives.for_dropping(space, members, problem.free, stop)
     row_of = {j: row for row, j in enumerate(variables.tolist())}
     basis = set(members)
@@ -106,3 +109,10 @@ def _dropper(search: TermSearch, start: Terms) -> Dropper:
         return losses
 
     return updated
+
+
+def _dropper_with_ridge(search: TermSearch, duals: Space, start: Terms) -> Dropper:
+    row_of = {j: row for row, j in enumerate(search.constraints.members_of(start))}
+    rows = [[row_of[j] for j in term if j in row_of] for term in search.variables]
+    gains = Gains(duals, rows)
+    return lambda kept, _: gains.of_groups([row for t in start - kept for row in rows[t]])[1]

@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from toolkit.kernels.constraints import IN, OPEN
-from toolkit.kernels.local.losses.families import FAMILIES
 from toolkit.kernels.local.search import IMPROVEMENT
+from toolkit.subsets.heuristics.starts import Gains
 from toolkit.subsets.heuristics.state import SPARE, HeuristicState
 from toolkit.subsets.heuristics.terms.allowed import Allowed
 from toolkit.subsets.heuristics.terms.scoring import DefinitionScorer, KernelScorer, Scorer
@@ -181,11 +181,15 @@ class TermSearch:
         return losses
 
     def _scorer(self, width: int) -> Scorer:
-        space, stop = self.problem.space(width), self.shared.stop
+        space = self.problem.space(width)
         if id(space) not in self._scorers:
-            self._scorers[id(space)] = (
-                KernelScorer(self.shared.objective(width), self.variables, self.widths[-1], stop)
-                if space.form in FAMILIES
-                else DefinitionScorer(self.shared, space, self.variables)
-            )
+            scorer: Scorer
+            if space.data is not None:
+                scorer = DefinitionScorer(self.shared, space, self.variables)
+            elif space.ridge:
+                scorer = Gains(space, self.variables).losses
+            else:
+                objective = self.shared.objective(width)
+                scorer = KernelScorer(objective, self.variables, self.widths[-1], self.shared.stop)
+            self._scorers[id(space)] = scorer
         return self._scorers[id(space)]

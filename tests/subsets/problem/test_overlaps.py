@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 
 import toolkit
-from tests.subsets import brute
 from toolkit import best_model, best_subsets, score_subset
 from toolkit.subsets.problem.arguments import pose
 

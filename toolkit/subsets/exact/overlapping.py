@@ -15,7 +15,7 @@ from time import perf_counter
 import numpy as np
 
 from toolkit.kernels.exact.incumbents import limit
-from toolkit.subsets.exact.jobs import Entry, Outcome, Slice
+from toolkit.subsets.exact.jobs import Outcome, Slice
 from toolkit.subsets.losses import forms
 from toolkit.subsets.problem import nodes
 from toolkit.subsets.problem.constraints import Constraints
@@ -25,7 +25,7 @@ STEP_WORK = 1e6
 """What the Python around one node costs, in rough nanoseconds."""
 
 LEAF_SHARE = 0.1
-"""The part of a slice's budget that a fixed node gets. What is then open ends the slice."""
+"""The part of a slice's budget that a fixed node counts for, if its kernel does not say."""
 
 Terms = frozenset[int]
 
@@ -57,39 +57,43 @@ def prepared(job: Slice, constraints: Constraints) -> Slice:
 
 
 def run(job: Slice, plain: Callable[[Slice], Outcome]) -> Outcome:
-    """Work on a slice whose stack is not fixed. `plain` takes the fixed nodes."""
+    """Work on a slice whose stack is not fixed. `plain` takes the fixed nodes.
+
+    The slice ends as soon as one of those is left open, and hands back each open node as a stack.
+    """
     start = perf_counter()
     constraints = job.overlapping
     assert constraints is not None
     waiting = nodes.nodes_of(job.stack)
-    leftovers: list[np.ndarray] = []
-    entries: list[Entry] = []
-    visited = operations = 0
+    bounding = any(_may_prune(job, constraints, node) for node in waiting)
+    outcomes: list[Outcome] = []
+    unfinished: list[np.ndarray] = []
+    visited = 0
     spent = 0.0
-    while waiting and spent < job.budget[0] and not leftovers:
+    while waiting and spent < job.budget[0] and not unfinished:
         node = waiting.pop()
         held = frozenset(constraints.terms_of(node.included))
         alive = held.union(constraints.terms_of(node.free))
         visited += 1
         spent += STEP_WORK
         if not _has_one_basis(constraints, held, alive):
-            spent += forms.work(job.space) * job.bounded
-            if widths := _contested(job, node):
+            spent += forms.work(job.space) * bounding
+            if widths := _contested(job, node) if bounding else _wanted(job, node):
                 waiting += _children(constraints, node._replace(low=widths[0]), held, alive)
-            continue
-        dropped = constraints.dropped(alive)
-        leaf = node._replace(free=tuple(j for j in node.free if j not in dropped))
-        if widths := _wanted(job, leaf):
-            share = LEAF_SHARE * job.budget[0]
-            outcome = plain(prepared(_slice_of(job, leaf, widths, share), constraints))
-            leftovers += filter(nodes.spans, [outcome.stack, *outcome.leftovers])
-            entries += outcome.entries
-            visited += outcome.nodes
-            operations += outcome.operations
-            spent += share
+        elif leaf := _slice_of(job, constraints, node, constraints.dropped(alive)):
+            outcomes.append(outcome := plain(leaf))
+            unfinished += filter(nodes.spans, [outcome.stack, *outcome.leftovers])
+            spent += outcome.spent or LEAF_SHARE * job.budget[0]
     # The newest stack is taken first, so the search stays depth first.
-    stacks = [*map(nodes.stack_of, waiting), *leftovers] or [nodes.closed_like(job.stack)]
-    return Outcome(stacks[0], stacks[1:], entries, visited, operations, perf_counter() - start)
+    stacks = [*map(nodes.stack_of, waiting), *unfinished] or [nodes.closed_like(job.stack)]
+    return Outcome(
+        stacks[0],
+        stacks[1:],
+        [entry for outcome in outcomes for entry in outcome.entries],
+        visited + sum(outcome.nodes for outcome in outcomes),
+        sum(outcome.operations for outcome in outcomes),
+        perf_counter() - start,
+    )
 
 
 def _listed(rows: list[Node]) -> set[int]:
@@ -108,11 +112,21 @@ def _wanted(job: Slice, node: Node) -> list[int]:
     return [width for width in sorted(job.cutoffs) if node.low <= width <= most]
 
 
+def _may_prune(job: Slice, constraints: Constraints, node: Node) -> bool:
+    """Whether bounds are worth their time below the node.
+
+    They are not if a width stays contested even without any of the free terms that overlap.
+    """
+    if not job.bounded or not any(job.cutoffs.values()):
+        return False
+    assert constraints.overlaps is not None
+    others = set(constraints.terms_of(node.free)) - constraints.overlaps.terms
+    return not _contested(job, node._replace(free=constraints.variables_of(others)))
+
+
 def _contested(job: Slice, node: Node) -> list[int]:
     """The widths at which the node's bound does not rule out a better subset."""
     widths = _wanted(job, node)
-    if not job.bounded or not any(job.cutoffs.values()):
-        return widths
     floors = forms.least_loss(job.space, node.included, node.free, widths, deadline=0.0)
     return [
         width
@@ -152,9 +166,16 @@ def _to_decide(constraints: Constraints, held: Terms, alive: Terms) -> int:
     return next(chain(filter(displaces, free), (t for t in free if overlaps.shared(t, alive))))
 
 
-def _slice_of(job: Slice, leaf: Node, widths: list[int], work: float) -> Slice:
-    return job._replace(
-        stack=nodes.stack_of(leaf._replace(low=widths[0], high=widths[-1])),
-        cutoffs={width: job.cutoffs[width] for width in widths},
-        budget=np.array([work]),
-    )
+def _slice_of(
+    job: Slice, constraints: Constraints, node: Node, dropped: frozenset[int]
+) -> Slice | None:
+    """A job on the node without those variables, if it has a width that is wanted.
+
+    It shares the budget's array, so that it is called off with the slice.
+    """
+    leaf = node._replace(free=tuple(j for j in node.free if j not in dropped))
+    if not (widths := _wanted(job, leaf)):
+        return None
+    stack = nodes.stack_of(leaf._replace(low=widths[0], high=widths[-1]))
+    cutoffs = {width: job.cutoffs[width] for width in widths}
+    return prepared(job._replace(stack=stack, cutoffs=cutoffs), constraints)

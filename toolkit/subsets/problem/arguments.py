@@ -80,7 +80,7 @@ def pose(
                 missing,
                 offset=offset,
                 trials=trials,
-                widest=early,
+                widest=widest if isinstance(exclude, tuple | list) and not exclude else early,
                 exclude=exclude,
             )
         _check_supervision(criterion, data.target is not None, effect is not None, False)

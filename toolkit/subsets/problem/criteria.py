@@ -42,6 +42,10 @@ class Criterion(NamedTuple):
     # What the scaling of a `Space` takes out of the loss, and `value` has to put back.
     unit: Callable[[Sources], float] = lambda given: float(np.vdot(given.effect, given.effect))
 
+    # For a value that is a mean over the s canonical correlations: the mean over more of them, if
+    # the others are 0. The argument is s as a share of that number.
+    diluted: Callable[[float, float], float] | None = None
+
     @property
     def supervised(self) -> bool:
         return self.targets is targets.effect
@@ -99,17 +103,31 @@ CRITERIA = {
         targets.effect,
         value=lambda loss, given: min((1 - loss) * given.unit / given.s, 1),
         loss=lambda value, given: 1 - value * given.s / given.unit,
+        diluted=lambda value, share: value * share,
     ),
     "wilks": Criterion(
         forms.WILKS,
         targets.effect,
         value=lambda loss, given: 1 - loss ** (1 / given.s),
         loss=lambda value, given: (1 - value) ** given.s,
+        diluted=lambda value, share: 1 - max(1 - value, 0) ** share,
     ),
-    "hotelling": Criterion(forms.HOTELLING, targets.effect, _hotelling, loss=_hotelling),
+    "hotelling": Criterion(forms.HOTELLING, targets.effect, _hotelling, loss=_hotelling, diluted=lambda value, share: value * share / (1 - value + value * share)),
     "roy": Criterion(forms.ROY, targets.effect, _kept),
     "wald": Criterion(forms.TRACE, targets.effect, lambda loss, given: 0 - loss * given.unit),
 }
+
+
+def on_one_scale(criterion: str, value: float, width: int, effect_rank: int) -> float:
+    """A value that can be compared across sizes.
+
+    Wilks's, Pillai's and Hotelling's are means over min(width, rank) correlations, so one column
+    would seem to beat two. Here they are means over as many as the rank.
+    """
+    diluted = CRITERIA[criterion].diluted
+    if diluted is None or width >= effect_rank:
+        return value
+    return float(diluted(value, width / effect_rank))
 
 
 def grade(space: Space, loss: float) -> float:

@@ -117,6 +117,8 @@ def from_data(given: Observations) -> Sample:
 
     if wide:
         scaled = _standardise_wide(parts, rows, given.intercept)
+    elif table.values.size > BLOCK and len(table.values) > 4 * width and not rows.gaps:
+        scaled = inputs.standardise_tall(parts, rows, given.intercept)
     else:
         values = np.hstack(parts) if len(parts) > 1 else table.values
         scaled = inputs.standardise(values, rows, given.intercept)

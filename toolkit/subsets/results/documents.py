@@ -14,6 +14,7 @@ from toolkit.subsets.problem.constraints import Constraints, Quota, Term
 from toolkit.subsets.problem.criteria import CRITERIA
 from toolkit.subsets.problem.nodes import Node
 from toolkit.subsets.problem.overlaps import Dependency
+from toolkit.subsets.results.model import Model
 from toolkit.subsets.results.record import (
     EXACT,
     METHODS,
@@ -27,7 +28,7 @@ from toolkit.subsets.results.record import (
     Unfinished,
 )
 from toolkit.subsets.results.regression import Regression
-from toolkit.subsets.results.training import Training
+from toolkit.subsets.results.training import Holdout, Training
 from toolkit.subsets.results.training_documents import read_training, real, training_body
 
 SUBSET_VERSION = 2
@@ -36,7 +37,7 @@ SUBSET_VERSION = 2
 def search_body(record: Record) -> dict[str, Any]:
     training = record.training
     standings = [
-        vars(standing) | {"places": [_place_body(place, training) for place in standing.places]}
+        vars(standing) | {"places": [_place_body(place, record.question, training) for place in standing.places]}
         for standing in record.standings
     ]
     kept = [place.members for standing in record.standings for place in standing.places]
@@ -54,7 +55,7 @@ def choice_body(chosen: Choice) -> dict[str, Any]:
     return chosen._asdict() | {
         "question": _question_body(question),
         "training": training and training_body(training, _columns(question, [place.members])),
-        "place": _place_body(place, training),
+        "place": _place_body(place, question, training),
         "search": search and search._asdict() | {"open": [node._asdict() for node in search.open]},
     }
 
@@ -89,10 +90,11 @@ def read_search(version: int, body: dict[str, Any], trusted: bool) -> Record:
 def read_choice(version: int, body: dict[str, Any], trusted: bool) -> Choice:
     check_version("subset", version, SUBSET_VERSION)
     question = _question(body["question"])
-    place = _place(body["place"], question)
+    training = read_training(body["training"], question, trusted)
+    place = _place(body["place"], question, training and training.holdout)
     return Choice(
         question,
-        read_training(body["training"], question, trusted),
+        training,
         place,
         number(body["bound"], "bound", place.value),
         flag(body["proven"], "proven"),
@@ -123,10 +125,9 @@ def _question_body(question: Question) -> dict[str, Any]:
     return body
 
 
-def _place_body(place: Place, training: Training | None) -> dict[str, Any]:
-    members, loss, value, fit = place
-    if training is not None and training.likelihood is not None:
-        fit = training.likelihood.regression(members, loss)
+def _place_body(place: Place, question: Question, training: Training | None) -> dict[str, Any]:
+    members, loss, value, _ = place
+    fit = Model(question, training, place).regression
     return {"members": members, "loss": loss, "value": value, "regression": fit and asdict(fit)}
 
 
@@ -231,7 +232,7 @@ def _standing(saved: dict[str, Any], size: int, question: Question) -> Standing:
     return Standing(places, number(saved["floor"], "floor"), bound, flag(saved["proven"], "proven"))
 
 
-def _place(saved: dict[str, Any], question: Question) -> Place:
+def _place(saved: dict[str, Any], question: Question, holdout: Holdout | None = None) -> Place:
     members, fit = _variables(saved["members"], "members", question, True), saved["regression"]
     constraints = question.constraints
     if constraints is not None and members and not constraints.allows(members):
@@ -242,7 +243,8 @@ def _place(saved: dict[str, Any], question: Question) -> Place:
     slopes, errors = tuple(number(x, "slopes") for x in fit["slopes"]), fit.get("std_errors")
     if errors is not None or question.family:
         errors = tuple(real(error, "std_errors") for error in errors)
-    if len(slopes) != len(members) or (errors and len(errors) != len(slopes) + question.intercept):
+    fitted = set(members).difference(holdout.aliased if holdout else ())
+    if len(slopes) != len(fitted) or (errors and len(errors) != len(slopes) + question.intercept):
         raise ValueError("a subset has another number of members than of slopes.")
     measures = [real(fit[field.name], field.name) for field in fields(Regression)[1:6]]
     intercept, adjusted_r2, cp, aic, bic = measures

@@ -93,6 +93,7 @@ class LeastSquares:
         self.moments = moments
         self.chosen = np.array(chosen, np.intp)
         self.goals = goals
+        self.ridge = ridge
         columns = moments.vectors_of(self.chosen).T
         dimension = len(columns)
         if ridge:
@@ -120,20 +121,45 @@ class LeastSquares:
         centred = np.ascontiguousarray(values) - means[self.chosen]
         return np.asarray(means[self.goals] + centred @ self.slopes)
 
+    @property
+    def residual_lengths(self) -> np.ndarray:
+        """The root of each goal's residual sum of squares."""
+        left = np.square(self.vectors - self.inside @ self.basis.T).sum(axis=1)
+        left[left < VANISHED] = 0
+        # Moments that were projected have lost part of every vector but those of the targets.
+        cut = (self.goals < self.moments.width) & (self.moments.slots[self.goals] >= 0)
+        lost = cut * (1 - np.square(self.vectors).sum(axis=1))
+        left += np.where(lost > DEPENDENT, lost, 0)
+        return np.asarray(self.moments.lengths[self.goals] * np.sqrt(left))
+
+    def freedom(self, rows: int, intercept: bool) -> float:
+        """That of the residuals, or NaN if there is none. Shrunken slopes count by their hat
+        matrix's trace."""
+        slopes = float(np.square(self.basis).sum()) if self.ridge else len(self.chosen)
+        return rows - slopes - intercept if rows > slopes + intercept else math.nan
+
+    def sigma(self, rows: int, intercept: bool) -> np.ndarray:
+        """The residual standard error of each goal."""
+        return self.residual_lengths / math.sqrt(self.freedom(rows, intercept))
+
+    def leverages(self, values: np.ndarray, rows: int, intercept: bool) -> np.ndarray:
+        """The variance of each row's fitted value, over σ²: 1/n + x' (X'WX + ridge)⁻¹ x.
+
+        X and x are centred. With a ridge it is the variance under the prior that the ridge implies.
+        """
+        assert self.moments.means is not None
+        standard = (values - self.moments.means[self.chosen]) / self.moments.lengths[self.chosen]
+        whitened = standard @ np.linalg.inv(self.triangle)
+        return np.asarray(intercept / rows + np.square(whitened).sum(axis=1))
+
     def std_errors(self, rows: int, intercept: bool) -> np.ndarray:
         """Those of the slopes, below the intercept's if there is one. The goals are targets.
 
-        With X the centred columns and x̄ their means, the slopes have the covariance σ² (X'WX)⁻¹,
-        and the intercept has the variance σ² (1/n + x̄' (X'WX)⁻¹ x̄).
+        The slopes have the covariance σ² (X'WX)⁻¹, and the intercept is the fitted value at 0.
         """
-        moments, freedom = self.moments, rows - len(self.chosen) - intercept
-        assert moments.means is not None
-        left = np.square(self.vectors - self.inside @ self.basis.T).sum(axis=1)
-        left[left < VANISHED] = 0
-        sigma = moments.lengths[self.goals] * np.sqrt(left / (freedom if freedom > 0 else np.nan))
-        lengths, root = moments.lengths[self.chosen], np.linalg.inv(self.triangle)
-        spreads = np.linalg.norm(root, axis=1) / lengths
+        root = np.linalg.inv(self.triangle)
+        spreads = np.linalg.norm(root, axis=1) / self.moments.lengths[self.chosen]
         if intercept:
-            leverage = np.square(moments.means[self.chosen] / lengths @ root).sum()
-            spreads = np.r_[math.sqrt(1 / rows + leverage), spreads]
-        return np.outer(spreads, sigma)
+            origin = np.zeros((1, len(self.chosen)))
+            spreads = np.r_[np.sqrt(self.leverages(origin, rows, intercept)), spreads]
+        return np.outer(spreads, self.sigma(rows, intercept))

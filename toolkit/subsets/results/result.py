@@ -1,5 +1,6 @@
 """What a search returns."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -10,7 +11,8 @@ from toolkit.inputs import listing, number
 from toolkit.inputs.arguments import is_whole
 from toolkit.inputs.messages import counted, shown
 from toolkit.saving import PathLike, write_document
-from toolkit.subsets.results import documents
+from toolkit.subsets.results import display, documents
+from toolkit.subsets.problem.criteria import CRITERIA, on_one_scale
 from toolkit.subsets.results.record import EXACT, VERSION, Choice, Record
 from toolkit.subsets.results.subset import Subset
 
@@ -71,13 +73,26 @@ class SubsetSearch:
     def best(self) -> Subset:
         """Of values that tie to about 1e-12, the smallest size wins.
 
-        Its `bound` and `proven` speak of all the sizes together.
+        Its `bound` and `proven` speak of all the sizes together. The values of "wilks", "pillai"
+        and "hotelling" are means over a number of correlations that grows with the size, so they
+        are compared as Wilks's Λ and the two traces are.
         """
-        highest = max(standing.places[0].value for standing in self._standings.values())
-        best = self.smallest(highest)
-        unproven = [standing.bound for standing in self._record.standings if not standing.proven]
-        proven = best.proven and all(bound <= best.value for bound in unproven)
-        return replace(best, bound=max([best.bound, *unproven]), proven=proven)
+        question = self._record.question
+        criterion, rank = question.criterion, question.effect_rank
+        values = {}
+        for size, standing in self._standings.items():
+            place = standing.places[0]
+            values[size] = on_one_scale(criterion, place.value, len(place.members), rank)
+        highest = max(values.values())
+        size = next(size for size, value in values.items() if value >= highest - 1e-12)
+        best = self[size]
+        rival = max(self._rivals(), default=-math.inf)
+        if rival <= values[size]:
+            return best
+        width = len(self._standings[size].places[0].members)
+        if (diluted := CRITERIA[criterion].diluted) and width < rank:
+            rival = min(diluted(rival, rank / width), 1.0)
+        return replace(best, bound=max(best.bound, rival), proven=False)
 
     def top(self, size: int) -> list[Subset]:
         """The subsets that were kept for that size, best first."""
@@ -121,7 +136,7 @@ class SubsetSearch:
         cells = self._cells()
         widths = [max(len(row[i]) for row in cells) for i in range(len(cells[0]) - 1)]
         lines = ["  ".join([*map(str.rjust, row, widths), row[-1]]) for row in cells]
-        return "\n".join([self._title(), *lines])
+        return "\n".join([self._title(), *lines, *self._footer()])
 
     def _repr_html_(self) -> str:
         def line(row: list[str], tag: str) -> str:
@@ -135,7 +150,33 @@ class SubsetSearch:
         return (
             f"<p>{self._title()}</p>"
             f"<table><thead>{line(head, 'th')}</thead><tbody>{body}</tbody></table>"
+            + (display.paragraph(footer) if (footer := self._footer()) else "")
         )
+
+    def _rivals(self) -> Iterator[float]:
+        """On one scale, a bound for each size at which a better subset is not ruled out.
+
+        With groups, a wider subset can have a lower value than the best of its size, and yet beat
+        it on that scale.
+        """
+        question = self._record.question
+        criterion, rank = question.criterion, question.effect_rank
+        grouped = question.constraints is not None and question.constraints.grouped
+        for size, standing in zip(question.sizes, self._record.standings, strict=True):
+            widest = size
+            if grouped and CRITERIA[criterion].diluted:
+                assert question.constraints is not None
+                widest = max(question.constraints.widths(size), default=size)
+            narrow = any(len(best.members) < min(widest, rank) for best in standing.places[:1])
+            if narrow or not standing.proven:
+                yield on_one_scale(criterion, standing.bound, widest, rank)
+
+    def _footer(self) -> list[str]:
+        model = self[self.sizes[0]]._searched()
+        lines = display.describe_fit(model) if model.fitted else []
+        if not self.proven:
+            lines.append("No allowed subset of a size has a value above that size's bound.")
+        return lines
 
     def _subsets(self, size: int, count: int | None) -> list[Subset]:
         if not is_whole(size) or size not in self.sizes:

@@ -1,5 +1,6 @@
 """One chosen subset, and what can be done with it."""
 
+import math
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from toolkit.saving import PathLike, write_document
-from toolkit.subsets.results import documents
+from toolkit.subsets.results import display, documents, reconstruction
 from toolkit.subsets.results.model import Model
 from toolkit.subsets.results.record import Choice, Unfinished
 
@@ -33,9 +34,10 @@ class Subset:
     gap : from `best_model`, no allowed model's BIC (or AIC) is lower than this one's by more.
 
     With `criterion="r2"` on data it also has `coefficients`, `intercept`, `adjusted_r2`, `cp`,
-    `aic` and `bic`; with "deviance", all but `adjusted_r2` and `cp`. Mallows's `cp` takes the error
+    `aic`, `aicc` and `bic`; with "deviance", all but `adjusted_r2` and `cp`. Mallows's `cp` takes the error
     variance from all the columns that could have been chosen. A measure is NaN where it is not
     defined, as `cp` is when those columns fit exactly. An exact fit has a `bic` of minus infinity.
+    Under a `ridge` all these measures are NaN, since they would count a shrunken slope as free.
     """
 
     indices: tuple[int, ...]
@@ -74,24 +76,39 @@ class Subset:
     @property
     def ridge(self) -> float:
         """The price of the squared slopes, or 0 if they are not shrunken."""
-        return 0.0 if self._model is None else self._model.question.ridge
+        return 0.0 if self._model is None else self._model.ridge
+
+    @property
+    def holdout_rows(self) -> tuple[int, ...] | None:
+        """The positions of the rows that `best_model(holdout=)` kept for the fit, or else None."""
+        holdout = self._model and self._model.holdout
+        return None if holdout is None else holdout.rows
 
     @property
     def explained(self) -> "pd.Series":
         """Each column's R² on the chosen ones, on the rows of the search. NaN for a constant."""
-        return self._searched().explained()
+        return reconstruction.explained(self._searched())
 
     def explained_on(self, new: Any, sample_weight: Any = None) -> "pd.Series":
         """`explained` on other rows, which have every column: how well `reconstruct` does there.
 
         It is negative for a column that the search's own mean predicts better.
         """
-        return self._searched().explained_on(new, sample_weight)
+        return reconstruction.explained_on(self._searched(), new, sample_weight)
 
     @property
     def dropped_r2(self) -> float:
         """The mean of `explained` over the columns that were not chosen."""
-        return self._searched().dropped_r2()
+        return reconstruction.dropped_r2(self._searched())
+
+    @property
+    def residual_sd(self) -> "pd.Series":
+        """The standard error of each column that `reconstruct` rebuilds, in its own units.
+
+        It is the root of the residual sum of squares over n less the coefficients, and 0 for a
+        chosen column. After a search on `cov=` it is the root of the residual variance.
+        """
+        return reconstruction.residual_sd(self._searched())
 
     def reconstruct(self, new: Any, *, means: Any = None) -> Any:
         """Every column of the table, in its units, by least squares from the chosen ones alone.
@@ -107,22 +124,55 @@ class Subset:
         >>> pair.reconstruct({"Examination": 16, "Infant.Mortality": 20}).round(1).Fertility.item()
         70.7
         """
-        return self._searched().reconstruct(new, means)
+        return reconstruction.reconstruct(self._searched(), new, means)
 
-    def predict(self, new: Any) -> np.ndarray:
+    def predict(self, new: Any, *, unseen: str = "raise", offset: Any = None) -> np.ndarray:
         """The target for new rows, which are given as to `reconstruct`; a column each for several.
 
-        For "deviance" it is the mean: the probability of the later class, or the rate of a count.
-        """
-        return self._fit(ValueError).predict(new)
+        For "deviance" it is the mean: the probability of the later class, or of a success in one
+        trial, or the expected count.
 
-    def summary(self) -> "pd.DataFrame":
-        """Each coefficient's `estimate`, `std_error`, `statistic` (t, or z) and `p_value`.
-
-        They are as if the subset had been fixed beforehand. Since it was chosen on the same rows,
-        the p-values are too small.
+        Parameters
+        ----------
+        unseen : what becomes of a factor's level that the fit has not seen. "raise" refuses it, and
+            "average" takes its columns at their training means.
+        offset : that of the new rows, if the fit had `offset=`: a number, one for each row, or a
+            column's name. By default it is read from the column that the fit named.
         """
-        return self._fit(ValueError).summary()
+        return self._fit(ValueError).predict(new, unseen, offset)
+
+    def predict_interval(
+        self, new: Any, level: float = 0.95, *, unseen: str = "raise", offset: Any = None
+    ) -> "pd.DataFrame":
+        """A frame of `prediction`, `lower` and `upper`, by row; for several targets, by both.
+
+        With probability `level`, an interval holds a new observation under "r2", and the mean under
+        "deviance". Unless the model came from `holdout=`, that takes the subset as fixed. With
+        weights, the observation is one copy, or has the average relative weight. The other
+        arguments are those of `predict`.
+
+        >>> import toolkit
+        >>> swiss, _ = toolkit.datasets.load("swiss")
+        >>> model = toolkit.best_model(swiss, target="Fertility")
+        >>> model.predict_interval(swiss[:1], 0.9).round(1).to_numpy().tolist()
+        [[72.9, 60.2, 85.5]]
+        """
+        from toolkit.subsets.results.summary import interval_table
+
+        return interval_table(self._fit(ValueError), new, level, unseen, offset)
+
+    def summary(self, level: float = 0.95) -> "pd.DataFrame":
+        """Each coefficient's `estimate`, `std_error`, `statistic` (t, or z) and `p_value`, and the
+        `lower` and `upper` ends of its confidence interval at that `level`.
+
+        They are as if the subset had been fixed beforehand, and so too small, unless the model came
+        from `holdout=`. Under a ridge all but the estimates are NaN. The frame prints what the
+        model is above itself, and that caveat below.
+        """
+        from toolkit.subsets.results.summary import coefficient_table
+
+        model = self._fit(ValueError)
+        return coefficient_table(model, level, "\n".join(self._description()))
 
     @property
     def coefficients(self) -> Any:
@@ -166,6 +216,11 @@ class Subset:
     def bic(self) -> float:
         return self._measure("bic")
 
+    @property
+    def aicc(self) -> float:
+        """AIC with Hurvich and Tsai's correction for few rows."""
+        return self.aic if self.ridge or math.isnan(self.aic) else self._fit().aicc()
+
     def save(self, path: PathLike) -> None:
         """Write the subset and its fits as JSON that `toolkit.load` reads."""
         body = documents.choice_body(self._choice())
@@ -175,7 +230,12 @@ class Subset:
     def from_document(cls, version: int, body: dict[str, Any], trusted: bool = False) -> "Subset":
         return cls.from_choice(documents.read_choice(version, body, trusted))
 
+    def _repr_html_(self) -> str | None:
+        return display.paragraph(self._lines()) if self._is_fitted else None
+
     def __repr__(self) -> str:
+        if self._is_fitted:
+            return "\n".join(self._lines())
         names = ["indices", "columns", "value", "bound", "proven"]
         names += ["terms"] * (self.terms != self.columns) + ["cost"] * (self.cost is not None)
         names += ["gap"] * bool(self.gap)
@@ -192,9 +252,23 @@ class Subset:
         return self._model
 
     def _fit(self, error: type[Exception] = AttributeError) -> Model:
-        if self._model is None or not self._model.fitted:
+        if not self._is_fitted:
             raise error(f"{_NO_REGRESSION} For the table's own columns, use reconstruct.")
-        return self._model
+        return self._searched()
+
+    @property
+    def _is_fitted(self) -> bool:
+        return self._model is not None and self._model.fitted
+
+    def _description(self) -> list[str]:
+        return display.describe_model(self._fit(), self.size, self.bound, self.proven, self.gap)
+
+    def _lines(self) -> list[str]:
+        *fit, measures, standing = self._description()
+        terms = display.list_terms(self.terms)
+        if self.cost is not None:
+            terms += f"; cost {self.cost:g}"
+        return [*fit, terms, measures, standing]
 
     def _measure(self, name: str) -> float:
         model = self._fit()

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from toolkit.inputs import flag, limits, number, warn, whole
+from toolkit.inputs import choice, flag, limits, number, warn, whole
 from toolkit.saving import plain_name
 from toolkit.subsets.problem.formulas.documents import design_body, read_design
-from toolkit.subsets.problem.moments import OMITTED, Moments
+from toolkit.subsets.problem.moments import CONSTANT, OMITTED, Moments
+from toolkit.subsets.problem.offsets import OffsetSource
 from toolkit.subsets.results.record import Question
 from toolkit.subsets.results.regression import Scoring
-from toolkit.subsets.results.training import Training
+from toolkit.subsets.results.training import Holdout, Observed, Training
 
 MAX_VECTOR_BYTES = limits.MAX_FILE_BYTES // 4
 
@@ -40,6 +41,10 @@ def training_body(training: Training, used: Sequence[int]) -> dict[str, Any]:
         "pairwise": training.pairwise,
         "scoring": training.scoring and vars(training.scoring),
         "design": training.design and design_body(training.design),
+        "observed": training.observed and training.observed._asdict(),
+        "aside": training.aside,
+        "offset": training.offset_source and _offset_body(training.offset_source),
+        "holdout": training.holdout and training.holdout._asdict(),
     }
 
 
@@ -47,8 +52,10 @@ def read_training(saved: Any, question: Question, trusted: bool) -> Training | N
     if saved is None:
         return None
     moments, scoring, design = _moments(saved), saved["scoring"], saved["design"]
+    holdout = saved.get("holdout") and _holdout(saved["holdout"], len(question.variables))
     slots = moments.slots[: moments.width][list(question.variables)]
-    if not ((slots >= 0) | (slots == OMITTED)).all():
+    lacking = CONSTANT if holdout else OMITTED  # a variable may be constant on held-out rows
+    if not ((slots >= 0) | (slots == lacking) | (slots == OMITTED)).all():
         raise ValueError("its moments lack a variable.")
     if scoring is not None:
         if moments.means is None or not len(moments.targets):
@@ -60,16 +67,56 @@ def read_training(saved: Any, question: Question, trusted: bool) -> Training | N
             real(scoring["full_variance"], "full_variance"),
         )
     if design is not None:
-        design = read_design(design, trusted)
+        means = () if moments.means is None else moments.means.tolist()
+        design = read_design(design, trusted, dict(zip(moments.names, means, strict=False)))
         if not set(question.columns) <= design.term_of.keys():
             raise ValueError("its formula lacks a variable.")
-    taken = tuple(whole(j, "taken", 0, moments.width - 1) for j in saved["taken"])
-    return Training(moments, None, taken, flag(saved["pairwise"], "pairwise"), scoring, design)
+    return Training(
+        whole=moments,
+        unprojected=None,
+        taken=tuple(whole(j, "taken", 0, moments.width - 1) for j in saved["taken"]),
+        pairwise=flag(saved["pairwise"], "pairwise"),
+        scoring=scoring,
+        design=design,
+        observed=saved.get("observed") and _observed(saved["observed"]),
+        aside=tuple(whole(j, "aside", 0, moments.width - 1) for j in saved.get("aside", ())),
+        offset_source=saved.get("offset") and _offset_source(saved["offset"]),
+        holdout=holdout,
+    )
 
 
 def real(value: Any, name: str) -> float:
     """A number or NaN."""
     return value if isinstance(value, float) and math.isnan(value) else number(value, name)
+
+
+def _observed(saved: dict[str, Any]) -> Observed:
+    return Observed(
+        count=whole(saved["count"], "count", 1),
+        rows=whole(saved["rows"], "rows", 1),
+        weights=saved["weights"] and choice(saved["weights"], "weights", ("copies", "relative")),
+        target=str(saved["target"]),
+        event=None if saved["event"] is None else str(saved["event"]),
+        trials=None if saved["trials"] is None else whole(saved["trials"], "trials", 0),
+        offset=flag(saved["offset"], "offset"),
+    )
+
+
+def _offset_body(source: OffsetSource) -> dict[str, Any]:
+    return {"column": plain_name(source.column), "passed": source.passed}
+
+
+def _offset_source(saved: dict[str, Any]) -> OffsetSource:
+    return OffsetSource(plain_name(saved["column"]), flag(saved["passed"], "passed"))
+
+
+def _holdout(saved: dict[str, Any], p: int) -> Holdout:
+    return Holdout(
+        rows=tuple(whole(i, "each held-out row", 0) for i in saved["rows"]),
+        choosing=whole(saved["choosing"], "choosing", 1),
+        aliased=tuple(whole(j, "each aliased variable", 0, p - 1) for j in saved["aliased"]),
+        loss=number(saved["loss"], "loss", 0, 1e9),
+    )
 
 
 def _name_or_text(name: Any) -> Any:

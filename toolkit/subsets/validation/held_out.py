@@ -1,7 +1,7 @@
 """The criterion's value by size, on rows that had no part in the choice."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,12 +9,14 @@ import numpy as np
 from toolkit.inputs import choice, limits
 from toolkit.inputs.arguments import is_whole
 from toolkit.inputs.folds import read_folds
+from toolkit.subsets.losses.fit import deviance
+from toolkit.subsets.problem.criteria import CRITERIA, on_one_scale
 from toolkit.subsets.problem.observations import Observations
 from toolkit.subsets.problem.sample import outcome_of, true_as_one
 from toolkit.subsets.results.model import Model
 from toolkit.subsets.results.result import SubsetSearch
 from toolkit.subsets.validation.measures import MEASURES, STAND_INS
-from toolkit.subsets.validation.parts import part_of
+from toolkit.subsets.validation.parts import part_of, held_out_rows
 from toolkit.subsets.validation.repeats import RepeatedSearch, read_search, shared_sizes
 
 if TYPE_CHECKING:
@@ -38,20 +40,23 @@ class HeldOut:
     in_sample: np.ndarray
     held_out: np.ndarray
     std_error: np.ndarray
+    _comparable: tuple[np.ndarray, np.ndarray] | None = None  # the last two, on one scale
 
     def best_size(self, rule: str = "min") -> int:
         """The size with the least held-out error, which is the highest value.
 
-        With `rule="1se"`, the smallest size that comes within one standard error of that.
+        With `rule="1se"`, the smallest size that comes within one standard error of that. As in
+        `SubsetSearch.best`, "wilks", "pillai" and "hotelling" are first put on one scale.
         """
         rule = choice(rule, "rule", ("min", "1se"))
         if np.isnan(self.held_out).all():
             raise ValueError("No size has a held-out value: the test rows have nothing to explain.")
-        best = int(np.nanargmax(self.held_out))
-        slack = self.std_error[best] if rule == "1se" else 0.0
+        values, std_errors = self._comparable or (self.held_out, self.std_error)
+        best = int(np.nanargmax(values))
+        slack = std_errors[best] if rule == "1se" else 0.0
         if np.isnan(slack):
             raise ValueError("rule='1se' needs a standard error, and so two splits or more.")
-        return self.sizes[int(np.argmax(self.held_out >= self.held_out[best] - slack - 1e-12))]
+        return self.sizes[int(np.argmax(values >= values[best] - slack - 1e-12))]
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each size."""
@@ -94,7 +99,9 @@ def held_out_values(
     `options` go to `best_subsets`, and a `time_limit` holds for each search. A row's weight counts
     in training and in scoring, and its copies stay in one fold. With `missing="pairwise"`, `rm` and
     `r2` predict each test row from the chosen columns that it has; the other criteria are scored on
-    the complete test rows. The default sizes are those that every fold has.
+    the complete test rows. The default sizes are those that every fold has. A factor's level that
+    a fold's training rows lack is taken at the training mean of its columns. Under a `ridge` the
+    shrunken fit predicts, and both values are its plain R² or share of deviance, without the price.
 
     >>> from toolkit import datasets
     >>> check = held_out_values(datasets.load("swiss")[0], [2, 3], folds=5)
@@ -117,9 +124,15 @@ def held_out_values(
     shared = shared_sizes(found, by_fold)
     on_all = scorer.sums(found, np.arange(len(given.table.values)), None)
     in_sample = [scorer.value(*on_all[size]) for size in shared]
-    held_out, std_error = np.transpose([scorer.pooled([one[k] for one in by_fold]) for k in shared])
-    std_error = std_error * np.sqrt(splits.variance_factor)
-    return HeldOut(found, measure, tuple(shared), np.array(in_sample), held_out, std_error)
+
+    def pooled(by: _Scorer) -> tuple[np.ndarray, np.ndarray]:
+        values, errors = np.transpose([by.pooled([one[k] for one in by_fold]) for k in shared])
+        return values, errors * np.sqrt(splits.variance_factor)
+
+    comparable = None
+    if CRITERIA[measure].diluted:
+        comparable = pooled(replace(scorer, effect_rank=found._record.question.effect_rank))
+    return HeldOut(found, measure, tuple(shared), np.array(in_sample), *pooled(scorer), comparable)
 
 
 @dataclass(frozen=True)
@@ -128,6 +141,7 @@ class _Scorer:
 
     repeated: RepeatedSearch
     measure: str
+    effect_rank: int = 0  # if it is given, values are put on the scale that all sizes share
 
     def sums(
         self, found: SubsetSearch, train: np.ndarray, test: np.ndarray | None
@@ -137,11 +151,13 @@ class _Scorer:
         models = {subset.size: subset._searched() for subset in found}
         if self.measure == "deviance":
             rows = train if test is None else test
-            return {k: (_deviances(given, m, rows), len(m.chosen)) for k, m in models.items()}
+            values = given.table.values[rows] if test is None else held_out_rows(given, train, test)
+            return {k: (_deviances(given, m, rows, values), len(m.chosen)) for k, m in models.items()}
         if (components := options.get("components")) is not None:
             components = range(components) if is_whole(components) else list(components)
         scale, measure = bool(options.get("scale", True)), MEASURES[self.measure]
         part = part_of(given, train, train[:0] if test is None else test, scale, components)
+        part = part._replace(ridge=float(options.get("ridge", 0.0)))
         if test is None:
             part = part.on_itself()
         elif not measure.by_cell:
@@ -153,7 +169,8 @@ class _Scorer:
             return np.nan
         if self.measure == "deviance":
             return float(1 - sums[0] / sums[1])
-        return MEASURES[self.measure].value(sums, width)
+        value = MEASURES[self.measure].value(sums, width)
+        return on_one_scale(self.measure, value, np.count_nonzero(sums[1]), self.effect_rank)
 
     def pooled(self, folds: Sequence[tuple[np.ndarray, int]]) -> tuple[float, float]:
         """The value of all the folds together, and its jackknife standard error."""
@@ -176,10 +193,8 @@ def _padded(sums: np.ndarray, length: int) -> np.ndarray:
     return np.pad(sums, [(0, 0), (0, more)]) if more else sums
 
 
-def _deviances(given: Observations, model: Model, rows: np.ndarray) -> np.ndarray:
+def _deviances(given: Observations, model: Model, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
     """On those rows, the deviance of a subset's fit and that of the null model, as trained."""
-    from toolkit.subsets.losses.fit import deviance
-
     assert given.target is not None
     assert model.training is not None
     assert model.training.likelihood is not None
@@ -191,7 +206,7 @@ def _deviances(given: Observations, model: Model, rows: np.ndarray) -> np.ndarra
     found = []
     for members, columns in ((model.place.members, model.chosen), ((), [])):
         fit = likelihood.regression(members, 0)
-        predictor = fit.intercept + given.table.values[:, columns][rows] @ np.array(fit.slopes)
+        predictor = fit.intercept + values[:, columns] @ np.array(fit.slopes)
         found.append(deviance(predictor + offset, y, weights, family))
     return np.array(found)
 

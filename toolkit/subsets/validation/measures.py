@@ -30,28 +30,32 @@ def _predict(part: Part, subset: list[int], goal: np.ndarray) -> tuple[np.ndarra
     n, chosen = part.trained, part.x[:, subset]
     present = ~np.isnan(chosen[n:])
     if present.all():
-        scores = _whitened(chosen, n)
+        scores = _whitened(chosen, n, part.ridge)
         return goal[n:], scores[n:] @ (scores[:n].T @ goal[:n])
     predicted = np.empty_like(goal[n:])
     patterns, which = np.unique(present, axis=0, return_inverse=True)
     for number, pattern in enumerate(patterns):
         rows = which.ravel() == number
-        scores = _whitened(np.vstack([chosen[:n], chosen[n:][rows]])[:, pattern], n)
+        scores = _whitened(np.vstack([chosen[:n], chosen[n:][rows]])[:, pattern], n, part.ridge)
         predicted[rows] = scores[n:] @ (scores[:n].T @ goal[:n])
     return goal[n:], predicted
 
 
-def _whitened(columns: np.ndarray, n: int) -> np.ndarray:
-    """Combinations of the columns that are orthonormal on the first n rows and span them all."""
+def _whitened(columns: np.ndarray, n: int, ridge: float = 0.0) -> np.ndarray:
+    """Combinations of the columns that are orthonormal on the first n rows and span them all.
+
+    A ridge shortens each, so that projecting on them gives the shrunken fit.
+    """
     lengths = np.linalg.norm(columns[:n], axis=0)
-    return _components(columns[:, lengths > 0] / lengths[lengths > 0], n)
+    return _components(columns[:, lengths > 0] / lengths[lengths > 0], n, ridge)
 
 
-def _components(columns: np.ndarray, n: int) -> np.ndarray:
+def _components(columns: np.ndarray, n: int, ridge: float = 0.0) -> np.ndarray:
     """Scores on the principal components of the first n rows, with length 1 there."""
     scores, lengths, directions = np.linalg.svd(columns[:n], full_matrices=False)
     real = lengths > DEPENDENT * lengths.max(initial=0)
-    return np.vstack([scores[:, real], columns[n:] @ directions[real].T / lengths[real]])
+    found = np.vstack([scores[:, real], columns[n:] @ directions[real].T / lengths[real]])
+    return found * (lengths[real] / np.hypot(lengths[real], np.sqrt(ridge)))
 
 
 def _squares(part: Part, subset: list[int], goal: np.ndarray) -> np.ndarray:

@@ -23,6 +23,7 @@ class Part(NamedTuple):
     trained: int  # how many of the rows train
     weight: float  # the total of the training rows
     components: Sequence[int] | None
+    ridge: float = 0.0
 
     def on_itself(self) -> "Part":
         """The training rows, as their own test rows."""
@@ -32,6 +33,13 @@ class Part(NamedTuple):
     def without_gaps(self) -> "Part":
         complete = ~np.isnan(self.x).any(axis=1) & ~np.isnan(self.y).any(axis=1)
         return self if complete.all() else self._replace(x=self.x[complete], y=self.y[complete])
+
+
+def held_out_rows(given: Observations, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+    """Those rows of the table. A level that `train` lacks is at the training mean of its columns."""
+    if given.design is None or not len(test):
+        return np.asarray(given.table.values[test])
+    return given.design.held_out(given.table, given.rows.weights, given.intercept, train, test)
 
 
 def part_of(
@@ -61,6 +69,7 @@ def part_of(
         spreads[:width] if scale else np.full(width, ranges[:width].max()), ranges[width:]
     ]
     units = np.where(scaled.deviations > 0, units, np.inf)
-    tested = (values[test] - scaled.means) / units * np.sqrt(weights[test, None])
+    tested = np.hstack([held_out_rows(given, train, test), values[test, width:]])
+    tested = (tested - scaled.means) / units * np.sqrt(weights[test, None])
     rows = np.vstack([unit * (spreads / units * np.sqrt(total)), tested])
     return Part(rows[:, :width], rows[:, width:], len(unit), total, components)

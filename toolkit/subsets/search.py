@@ -137,7 +137,10 @@ def best_subsets(
     seed : for the random choices of the heuristics, and of the swaps that start a long search.
     progress : whether to show a bar; by default, once the search has run for a second.
 
-    Of subsets that tie to about 1e-12, the one with the earliest columns comes first.
+    Returns
+    -------
+    A `SubsetSearch`: `found[5]` is the best `Subset` of five, and `to_frame()` lists them all. Of
+    subsets that tie to about 1e-12, the one with the earliest columns comes first.
 
     Examples
     --------

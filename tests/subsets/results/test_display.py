@@ -19,11 +19,12 @@ def displays(result):
 def test_a_model_gives_its_family_its_class_its_rows_and_its_proof(tmp_path):
     frame = WAGES[["wage", "age"]].assign(status=np.where(WAGES.union == "yes", "case", "control"))
     model = best_model(frame, target="status", family="binomial")
-    assert repr(model).splitlines()[:3] == [
+    assert repr(model).splitlines() == [
         "Logistic regression (binomial) of the probability that status is 'control', n = 534",
         "Terms (1): wage",
         f"BIC {model.bic:.2f}, AIC {model.aic:.2f}, share of the null deviance explained "
         f"{model.value:.4f}",
+        "Proven: no allowed model has a lower BIC.",
     ]
     model.save(tmp_path / "model.json")
     assert displays(toolkit.load(tmp_path / "model.json")) == displays(model)

@@ -90,7 +90,7 @@ def test_format_1_predicts_and_says_how_to_get_the_rest():
         assert_allclose(old[3].predict(rows), new[3].predict(SWISS))
     with pytest.raises(ValueError, match="format 1.*resume="):
         old[3].summary()
-    assert new[3].summary().shape == (4, 4)
+    assert new[3].summary().shape == (4, 6)
 
 
 @pytest.mark.compiled

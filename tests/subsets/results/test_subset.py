@@ -22,7 +22,9 @@ def design(frame, intercept=True):
 
 
 def assert_same_table(subset, fit, rtol=1e-8):
-    expected = np.transpose([fit.params, fit.bse, fit.tvalues, fit.pvalues])
+    expected = np.transpose(
+        [fit.params, fit.bse, fit.tvalues, fit.pvalues, *np.transpose(np.asarray(fit.conf_int()))]
+    )
     assert_allclose(subset.summary(), expected, rtol=rtol)
 
 
@@ -103,7 +105,7 @@ def test_separation_is_named_and_leaves_no_nan():
 
 def test_the_summary_says_what_it_assumes():
     table = best_subsets(X, 2, criterion="r2", target=Y)[2].summary()
-    assert list(table) == ["estimate", "std_error", "statistic", "p_value"]
+    assert list(table) == ["estimate", "std_error", "statistic", "p_value", "lower", "upper"]
     for text in repr(table.round(2)), table._repr_html_(), table.attrs["note"]:
         assert "fixed beforehand" in text
 

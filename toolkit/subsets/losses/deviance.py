@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -70,11 +71,28 @@ def plain_loss(space: Space, members: Sequence[int]) -> float:
 
 
 def losses(space: Space, subsets: np.ndarray) -> np.ndarray:
-    """`loss` for each row of variables, by Newton's method on all of them at once, in NumPy.
+    """`loss` for each row of variables, in NumPy. Fits that do not settle go to `plain_loss`."""
+    found, _, _, unsettled = batched_fits(space, subsets)
+    for i in unsettled:
+        found[i] = plain_loss(space, subsets[i].tolist())
+    return found
+
+
+class BatchedFits(NamedTuple):
+    """By subset, on the columns of `ModelData`, with any intercept first."""
+
+    losses: np.ndarray
+    coefficients: np.ndarray
+    information: np.ndarray
+    unsettled: np.ndarray  # the numbers of the subsets whose fits mean nothing
+
+
+def batched_fits(space: Space, subsets: np.ndarray) -> BatchedFits:
+    """Newton's method on all the rows of variables at once.
 
     A fit has settled once its step moves no row's predictor by more than `SETTLED`. The curvature
-    then hardly changes along the step, so what is left to gain is of the order of its square. A fit
-    that does not settle, as under separation, or that has a remote cell, goes to `plain_loss`.
+    then hardly changes along the step, so what is left to gain is of the order of its square. Under
+    separation it does not, and a fit with a remote cell is not believed.
     """
     data = data_of(space)
     family = "poisson" if data.poisson else "binomial"
@@ -84,6 +102,8 @@ def losses(space: Space, subsets: np.ndarray) -> np.ndarray:
     designs = columns[picks]
     prices = data.shrinkage * (np.arange(picks.shape[1]) >= data.intercept)
     slopes = np.zeros(picks.shape)
+    slopes[:, : data.intercept] = data.null_predictor
+    informations = np.zeros((*picks.shape, picks.shape[1]))
     predictors = np.tile(data.null_predictor + data.offset[: len(data.y)], (len(subsets), 1))
     moving = np.arange(len(subsets))
     with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
@@ -92,6 +112,7 @@ def losses(space: Space, subsets: np.ndarray) -> np.ndarray:
             variances = data.weights * fit.variance(predictors[moving], family)
             residuals = data.weights * (data.y - fit.mean(predictors[moving], family))
             information = design * variances[:, None] @ design.swapaxes(1, 2) + np.diag(prices)
+            informations[moving] = information
             scores = design @ residuals[:, :, None] - (prices * slopes[moving])[:, :, None]
             steps = np.linalg.solve(information, scores).swapaxes(1, 2)
             moves = (steps @ design)[:, 0]
@@ -102,9 +123,8 @@ def losses(space: Space, subsets: np.ndarray) -> np.ndarray:
                 break
         found = np.array([fit.deviance(row, data.y, data.weights, family) for row in predictors])
         found = np.minimum((found + np.square(slopes) @ prices) / data.null_deviance, 1.0)
-    for i in np.union1d(moving, np.flatnonzero(data.remoteness[picks].max(axis=1, initial=1) > 1)):
-        found[i] = plain_loss(space, subsets[i].tolist())
-    return np.asarray(found)
+    remote = np.flatnonzero(data.remoteness[picks].max(axis=1, initial=1) > 1)
+    return BatchedFits(found, slopes, informations, np.union1d(moving, remote))
 
 
 def superset_bound(

@@ -80,7 +80,7 @@ def pose(
                 missing,
                 offset=offset,
                 trials=trials,
-                widest=widest if isinstance(exclude, tuple | list) and not exclude else early,
+                widest=width_limit(widest, ridge, exclude, groups, requires),
                 exclude=exclude,
             )
         _check_supervision(criterion, data.target is not None, effect is not None, False)
@@ -194,6 +194,19 @@ def read_observations(
             "correlations. Fill in the gaps, or pass missing='drop'."
         )
     return found
+
+
+def width_limit(
+    widest: int | None, ridge: float, exclude: Any, groups: Any, requires: Any
+) -> int | None:
+    """The most columns that a formula may build, or None if that is not known before it has.
+
+    Groups and requirements can carry an exclusion further.
+    """
+    nothing_excluded = isinstance(exclude, tuple | list) and not exclude
+    if widest is None or not (nothing_excluded or (groups is None and requires is None)):
+        return None
+    return limits.MAX_COLUMNS if ridge else widest
 
 
 def check_second_argument(data: Any, sizes: Any) -> None:

@@ -112,7 +112,13 @@ CRITERIA = {
         loss=lambda value, given: (1 - value) ** given.s,
         diluted=lambda value, share: 1 - max(1 - value, 0) ** share,
     ),
-    "hotelling": Criterion(forms.HOTELLING, targets.effect, _hotelling, loss=_hotelling, diluted=lambda value, share: value * share / (1 - value + value * share)),
+    "hotelling": Criterion(
+        forms.HOTELLING,
+        targets.effect,
+        _hotelling,
+        loss=_hotelling,
+        diluted=lambda value, share: value * share / (1 - value + value * share),
+    ),
     "roy": Criterion(forms.ROY, targets.effect, _kept),
     "wald": Criterion(forms.TRACE, targets.effect, lambda loss, given: 0 - loss * given.unit),
 }

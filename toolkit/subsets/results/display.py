@@ -2,6 +2,7 @@
 
 import math
 from html import escape
+from typing import NamedTuple
 
 from toolkit.inputs.messages import counted, joined, shown
 from toolkit.subsets.results.model import Model
@@ -12,6 +13,15 @@ FAMILIES = {
     "poisson": "Poisson regression",
 }
 SCORES = {"bic": "BIC", "aic": "AIC", "aicc": "AICc"}
+
+
+class Standing(NamedTuple):
+    """Those attributes of a `Subset`."""
+
+    size: int
+    bound: float
+    proven: bool
+    gap: float | None
 
 
 def as_plain_html(html: str) -> str:
@@ -53,11 +63,20 @@ def describe_fit(model: Model) -> list[str]:
     return lines
 
 
-def describe_model(
-    model: Model, size: int, bound: float, proven: bool, gap: float | None
-) -> list[str]:
+def describe_model(model: Model, standing: Standing, held_out_error: float | None) -> list[str]:
     """`describe_fit`, the measures, and what the search established."""
-    return [*describe_fit(model), _measures(model), _standing(model, size, bound, proven, gap)]
+    measures = _measures(model)
+    if held_out_error is not None:
+        name = "squared error" if model.question.family is None else "deviance"
+        measures += f", held-out mean {name} {held_out_error:.4g}"
+    return [*describe_fit(model), measures, _claim(model, standing)]
+
+
+def score_name(by: str | float | None) -> str:
+    """What `best_model` minimised. An older file does not say."""
+    if isinstance(by, str):
+        return SCORES[by]
+    return "score" if by is None else f"score (-2 ln L + {by:g} for each coefficient)"
 
 
 def list_terms(terms: tuple[object, ...]) -> str:
@@ -82,11 +101,13 @@ def note_on_tests(model: Model, level: float) -> str:
     return note
 
 
-def note_on_intervals(model: Model, level: float) -> str:
+def note_on_intervals(model: Model, level: float, floored: bool) -> str:
     subject = "a new observation" if model.question.family is None else "the mean"
     note = f"{100 * level:g}% intervals for {subject}. "
     if model.holdout is not None:
         return note + "They are valid after the selection, in which the fit's rows had no part."
+    if floored:
+        return note + "They take the subset as fixed, but allow for its whole held-out error."
     note += "They take the subset as fixed. It was chosen on the same rows, so they are too narrow."
     return note + " They are Bayesian, with the ridge as the prior." * bool(model.ridge)
 
@@ -103,7 +124,8 @@ def _measures(model: Model) -> str:
     return line[0].upper() + line[1:]
 
 
-def _standing(model: Model, size: int, bound: float, proven: bool, gap: float | None) -> str:
+def _claim(model: Model, standing: Standing) -> str:
+    size, bound, proven, gap = standing
     by = model.question.by
     if gap is None:  # a search by size
         rivals = f"allowed subset of {counted(size, 'term')}"
@@ -116,8 +138,7 @@ def _standing(model: Model, size: int, bound: float, proven: bool, gap: float | 
                 f"but none has a {model.question.criterion} above the bound, {bound:.6g}"
             )
     else:
-        score = "penalised likelihood score" if by is None else SCORES.get(str(by))
-        score = score or f"-2 ln L + {by:g} for each coefficient"
+        score = score_name(by)
         claim = f"no allowed model has a lower {score}"
         if proven and model.question.top > 1:
             claim = f"its rank by {score} among all allowed models is established"
@@ -127,6 +148,8 @@ def _standing(model: Model, size: int, bound: float, proven: bool, gap: float | 
                 f"model's {model.question.criterion} is at most the bound, {bound:.6g}"
             )
     line = f"{'Proven' if proven else 'Not proven'}: {claim}."
+    if by == "cv":
+        line += " Cross-validation chose that size and the ridge."
     if model.holdout is not None:
         line += f" That is on the other rows, which chose it (n = {model.holdout.choosing:,})."
     return line

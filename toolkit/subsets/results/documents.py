@@ -21,6 +21,7 @@ from toolkit.subsets.results.record import (
     SCORES,
     VERSION,
     Choice,
+    CrossValidation,
     Place,
     Question,
     Record,
@@ -37,12 +38,13 @@ SUBSET_VERSION = 2
 def search_body(record: Record) -> dict[str, Any]:
     training = record.training
     standings = [
-        vars(standing) | {"places": [_place_body(place, record.question, training) for place in standing.places]}
+        vars(standing)
+        | {"places": [place_body(place, record.question, training) for place in standing.places]}
         for standing in record.standings
     ]
     kept = [place.members for standing in record.standings for place in standing.places]
     return vars(record) | {
-        "question": _question_body(record.question),
+        "question": question_body(record.question),
         "standings": standings,
         "open": [node._asdict() for node in record.open],
         "training": training and training_body(training, _columns(record.question, kept)),
@@ -53,16 +55,17 @@ def choice_body(chosen: Choice) -> dict[str, Any]:
     question, training, place = chosen[:3]
     search = chosen.search
     return chosen._asdict() | {
-        "question": _question_body(question),
+        "question": question_body(question),
         "training": training and training_body(training, _columns(question, [place.members])),
-        "place": _place_body(place, question, training),
+        "place": place_body(place, question, training),
         "search": search and search._asdict() | {"open": [node._asdict() for node in search.open]},
+        "cv": chosen.cv and chosen.cv._asdict(),
     }
 
 
 def read_search(version: int, body: dict[str, Any], trusted: bool) -> Record:
     check_version("search", version, VERSION)
-    question = _question(body["question"])
+    question = read_question(body["question"])
     if not len(body["standings"]) == len(question.sizes) > 0:
         raise ValueError("it needs sizes, and one standing for each size.")
     pairs = zip(body["standings"], question.sizes, strict=True)
@@ -89,9 +92,9 @@ def read_search(version: int, body: dict[str, Any], trusted: bool) -> Record:
 
 def read_choice(version: int, body: dict[str, Any], trusted: bool) -> Choice:
     check_version("subset", version, SUBSET_VERSION)
-    question = _question(body["question"])
+    question = read_question(body["question"])
     training = read_training(body["training"], question, trusted)
-    place = _place(body["place"], question, training and training.holdout)
+    place = read_place(body["place"], question, training and training.holdout)
     return Choice(
         question,
         training,
@@ -100,12 +103,22 @@ def read_choice(version: int, body: dict[str, Any], trusted: bool) -> Choice:
         flag(body["proven"], "proven"),
         None if body["gap"] is None else number(body["gap"], "gap", 0),
         body.get("search") and _unfinished(body["search"], question, body["proven"]),
+        body.get("cv") and _cross_validation(body["cv"]),
     )
+
+
+def _cross_validation(saved: dict[str, Any]) -> CrossValidation:
+    sizes = _numbers(saved["sizes"], "sizes", 0, limits.MAX_COLUMNS)
+    ridges = tuple(number(ridge, "ridges", 0) for ridge in saved["ridges"])
+    errors = tuple(tuple(real(error, "errors") for error in row) for row in saved["errors"])
+    if list(map(len, errors)) != [len(ridges)] * len(sizes):
+        raise ValueError("it needs a held-out error for each size and ridge.")
+    return CrossValidation(sizes, ridges, errors)
 
 
 def _unfinished(saved: dict[str, Any], question: Question, proven: bool) -> Unfinished:
     nodes = tuple(_node(node, question) for node in saved["open"])
-    if question.by is None or proven == bool(nodes):
+    if question.by is None or (proven and nodes):
         raise ValueError("its open work contradicts what it claims.")
     seconds = number(saved["seconds"], "seconds", 0, 1e15)
     return Unfinished(nodes, whole(saved["nodes"], "nodes", 0), seconds)
@@ -115,7 +128,7 @@ def _columns(question: Question, subsets: list[tuple[int, ...]]) -> list[int]:
     return [question.variables[j] for j in sorted(set[int]().union(*subsets))]
 
 
-def _question_body(question: Question) -> dict[str, Any]:
+def question_body(question: Question) -> dict[str, Any]:
     body = {field.name: getattr(question, field.name) for field in fields(Question)}
     body["columns"] = [plain_name(name) for name in question.columns]
     if (constraints := question.constraints) is not None:
@@ -125,7 +138,7 @@ def _question_body(question: Question) -> dict[str, Any]:
     return body
 
 
-def _place_body(place: Place, question: Question, training: Training | None) -> dict[str, Any]:
+def place_body(place: Place, question: Question, training: Training | None) -> dict[str, Any]:
     members, loss, value, _ = place
     fit = Model(question, training, place).regression
     return {"members": members, "loss": loss, "value": value, "regression": fit and asdict(fit)}
@@ -140,13 +153,13 @@ def _numbers(saved: Any, name: str, low: int, high: int, ordered: bool = True) -
     return tuple(found)
 
 
-def _question(saved: dict[str, Any]) -> Question:
+def read_question(saved: dict[str, Any]) -> Question:
     variables = _numbers(saved["variables"], "variables", 0, limits.MAX_COLUMNS)
     p, components = len(variables), saved["components"]
     constraints, family = saved.get("constraints"), saved.get("family")
     by = saved.get("by")
     if by is not None:
-        by = choice(by, "by", SCORES) if isinstance(by, str) else number(by, "by", 0)
+        by = choice(by, "by", (*SCORES, "cv")) if isinstance(by, str) else number(by, "by", 0)
     question = Question(
         choice(saved["criterion"], "criterion", CRITERIA),
         choice(saved["method"], "method", METHODS),
@@ -222,7 +235,10 @@ def _variables(saved: Any, name: str, question: Question, ordered: bool) -> tupl
 
 
 def _standing(saved: dict[str, Any], size: int, question: Question) -> Standing:
-    places, constraints = tuple(_place(p, question) for p in saved["places"]), question.constraints
+    places, constraints = (
+        tuple(read_place(p, question) for p in saved["places"]),
+        question.constraints,
+    )
     if not len({place.members for place in places}) == len(places) <= question.top:
         raise ValueError(f"it must keep up to {question.top} different subsets of size {size}.")
     size_of = len if constraints is None else constraints.size
@@ -232,7 +248,7 @@ def _standing(saved: dict[str, Any], size: int, question: Question) -> Standing:
     return Standing(places, number(saved["floor"], "floor"), bound, flag(saved["proven"], "proven"))
 
 
-def _place(saved: dict[str, Any], question: Question, holdout: Holdout | None = None) -> Place:
+def read_place(saved: dict[str, Any], question: Question, holdout: Holdout | None = None) -> Place:
     members, fit = _variables(saved["members"], "members", question, True), saved["regression"]
     constraints = question.constraints
     if constraints is not None and members and not constraints.allows(members):
@@ -261,7 +277,10 @@ def _node(saved: dict[str, Any], question: Question) -> Node:
     included = _variables(saved["included"], "included variables", question, False)
     every = _variables([*included, *saved["free"]], "open variables", question, False)
     grouped = question.constraints is not None and question.constraints.grouped
-    by_size = question.by is None  # a model's nodes may hold any number of terms, and 0 variables
+    by_size = question.by in (
+        None,
+        "cv",
+    )  # a model's nodes may hold any number of terms, and 0 variables
     largest = question.sizes[-1] if by_size else len(question.variables)
     terms = whole(saved.get("terms", 0), "terms", int(grouped and by_size), largest * grouped)
     low = whole(saved["low"], "low", max(len(included), int(by_size)), len(every))

@@ -86,6 +86,14 @@ class Unfinished(NamedTuple):
     seconds: float
 
 
+class CrossValidation(NamedTuple):
+    """What chose the size and the ridge under by="cv"."""
+
+    sizes: tuple[int, ...]
+    ridges: tuple[float, ...]
+    errors: tuple[tuple[float, ...], ...]  # by size and then by ridge; NaN if it was not scored
+
+
 class Choice(NamedTuple):
     """One subset, apart from the search that found it."""
 
@@ -96,3 +104,4 @@ class Choice(NamedTuple):
     proven: bool
     gap: float | None = None
     search: Unfinished | None = None  # from `best_model`
+    cv: CrossValidation | None = None

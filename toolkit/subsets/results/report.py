@@ -6,7 +6,7 @@ from dataclasses import fields
 
 import numpy as np
 
-from toolkit.kernels.space import is_quadratic
+from toolkit.kernels.space import TIE, is_quadratic
 from toolkit.subsets.exact.goals import EXACT_FIT, Penalised
 from toolkit.subsets.exact.state import SearchState
 from toolkit.subsets.problem import criteria, nodes
@@ -22,6 +22,8 @@ from toolkit.subsets.results.record import (
     Unfinished,
 )
 from toolkit.subsets.results.training import training_of
+
+WIDEST_TIE = 0.5  # in units of -2 ln L: a model is not called proven if a tie could hide more
 
 
 def question_of(
@@ -85,13 +87,17 @@ def choice_of(question: Question, state: SearchState, seconds: float, rank: int 
     if loss <= EXACT_FIT:  # the search has rounded it up
         loss = float(criteria.losses(problem.space(1), np.array([members]))[0])
     value = problem.value(loss, width) if width else 0.0
+    gap = goal.gap(floors)
+    # A tie spans this much of the deviance, which shows only where counts are huge.
+    tie = 2 * goal.unit * math.sqrt(loss) * TIE if problem.sample.family else 0.0
+    blurred = tie > WIDEST_TIE
     return Choice(
         question,
         training_of(problem, [members], brief=False),
         Place(members, loss, value),
         max([value, *(problem.value(floor, width) for floor in rivals)]),
-        not floors,
-        goal.gap(floors),
+        not (floors or blurred),
+        gap + blurred * tie,
         Unfinished(tuple(state.open_nodes()), state.nodes, seconds),
     )
 
@@ -115,6 +121,10 @@ def restore(state: SearchState, question: Question, earlier: Record) -> None:
             f"resume holds a {earlier.question.method} search, and only an exact one leaves work "
             "open. Leave out resume=."
         )
+    design = state.problem.sample.design
+    if design is not None and design.supersedes(earlier.training and earlier.training.design):
+        state.plant()  # its nodes count in other columns, so all is open again
+        return
     if cause := difference(earlier.question, question):
         raise ValueError(
             f"resume does not match this call: it was made {cause}. Repeat the earlier call, or "
@@ -131,7 +141,7 @@ def restore(state: SearchState, question: Question, earlier: Record) -> None:
     if _overlaps(question) and not _overlaps(earlier.question):
         state.plant()  # format 2 barred the models whose terms overlap, so all are open again
         return
-    if question.by is None:
+    if question.by in (None, "cv"):
         pairs = zip(question.sizes, earlier.standings, strict=True)
         state.floors = {size: standing.floor for size, standing in pairs}
     state.nodes = earlier.nodes

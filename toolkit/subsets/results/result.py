@@ -11,8 +11,8 @@ from toolkit.inputs import listing, number
 from toolkit.inputs.arguments import is_whole
 from toolkit.inputs.messages import counted, shown
 from toolkit.saving import PathLike, write_document
-from toolkit.subsets.results import display, documents
 from toolkit.subsets.problem.criteria import CRITERIA, on_one_scale
+from toolkit.subsets.results import display, documents
 from toolkit.subsets.results.record import EXACT, VERSION, Choice, Record
 from toolkit.subsets.results.subset import Subset
 
@@ -117,13 +117,16 @@ class SubsetSearch:
         return pd.DataFrame(self._rows())
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Value against size, with the gap up to the bound shaded where there is no proof."""
+        """Value against size, with the gap up to the bound shaded where there is no proof.
+
+        It draws on `ax`, or on new axes, and returns them.
+        """
         from toolkit.plots.subsets import plot_search
 
         return plot_search(self, ax)
 
     def save(self, path: PathLike) -> None:
-        """Write the result, with any open work, as JSON that `toolkit.load` reads."""
+        """Write the result, with any open work, to the file `path`, as JSON for `toolkit.load`."""
         write_document(path, "search", VERSION, documents.search_body(self._record))
 
     @classmethod

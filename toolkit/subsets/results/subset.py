@@ -10,12 +10,14 @@ import numpy as np
 from toolkit.saving import PathLike, write_document
 from toolkit.subsets.results import display, documents, reconstruction
 from toolkit.subsets.results.model import Model
-from toolkit.subsets.results.record import Choice, Unfinished
+from toolkit.subsets.results.record import Choice, CrossValidation, Unfinished
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
 
 _NO_REGRESSION = "Only criterion='r2' or 'deviance', with data and target=, fits a regression."
+_NO_FOLDS = "Only best_model(by='cv') has held-out errors. For others, use held_out_values."
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,11 +34,12 @@ class Subset:
     bound : no allowed subset of this size has a larger value.
     proven : whether the search established this subset's rank.
     gap : from `best_model`, no allowed model's BIC (or AIC) is lower than this one's by more.
+    interrupted : from `best_model`, whether Ctrl-C ended the search.
 
     With `criterion="r2"` on data it also has `coefficients`, `intercept`, `adjusted_r2`, `cp`,
-    `aic`, `aicc` and `bic`; with "deviance", all but `adjusted_r2` and `cp`. Mallows's `cp` takes the error
-    variance from all the columns that could have been chosen. A measure is NaN where it is not
-    defined, as `cp` is when those columns fit exactly. An exact fit has a `bic` of minus infinity.
+    `aic`, `aicc` and `bic`; with "deviance", all but `adjusted_r2` and `cp`. Mallows's `cp` takes
+    the error variance from all the columns that could have been chosen. A measure is NaN where it
+    is not defined, as `cp` is when those fit exactly. An exact fit has a `bic` of minus infinity.
     Under a `ridge` all these measures are NaN, since they would count a shrunken slope as free.
     """
 
@@ -50,6 +53,8 @@ class Subset:
     gap: float | None = None
     _model: Model | None = field(default=None, compare=False)
     _search: Unfinished | None = field(default=None, compare=False)
+    _cv: CrossValidation | None = field(default=None, compare=False)
+    interrupted: bool = field(default=False, compare=False)
 
     def __post_init__(self) -> None:
         if self.terms is None:
@@ -57,7 +62,7 @@ class Subset:
 
     @classmethod
     def from_choice(cls, choice: Choice) -> "Subset":
-        question, training, place, bound, proven, gap, search = choice
+        question, training, place, bound, proven, gap, search, cv = choice
         model, constraints = Model(question, training, place), question.constraints
         columns = terms = tuple(model.names)
         indices = tuple(question.variables[j] for j in model.listed)
@@ -67,7 +72,9 @@ class Subset:
         cost = None
         if constraints is not None:
             terms, cost = constraints.names(place.members), constraints.cost(place.members)
-        return cls(indices, columns, place.value, bound, proven, terms, cost, gap, model, search)
+        return cls(
+            indices, columns, place.value, bound, proven, terms, cost, gap, model, search, cv
+        )
 
     @property
     def size(self) -> int:
@@ -77,6 +84,28 @@ class Subset:
     def ridge(self) -> float:
         """The price of the squared slopes, or 0 if they are not shrunken."""
         return 0.0 if self._model is None else self._model.ridge
+
+    @property
+    def cv_error(self) -> "pd.DataFrame":
+        """From `by="cv"`: a held-out row's mean squared error or deviance, by size and ridge."""
+        import pandas as pd
+
+        if self._cv is None:
+            raise AttributeError(_NO_FOLDS)
+        sizes, ridges, errors = self._cv
+        return pd.DataFrame(errors, pd.Index(sizes, name="size"), pd.Index(ridges, name="ridge"))
+
+    def plot_cv(self, ax: "Axes | None" = None) -> "Axes":
+        """`cv_error` against the size, with a line for each ridge and a ring on the choice.
+
+        It draws on `ax`, or on new axes, and returns them.
+        """
+        if self._cv is None:
+            raise ValueError(_NO_FOLDS)
+        from toolkit.plots.shrinkage import plot_cv
+
+        question = self._searched().question
+        return plot_cv(self.cv_error, self.size, question.ridge, question.family, ax)
 
     @property
     def holdout_rows(self) -> tuple[int, ...] | None:
@@ -90,9 +119,10 @@ class Subset:
         return reconstruction.explained(self._searched())
 
     def explained_on(self, new: Any, sample_weight: Any = None) -> "pd.Series":
-        """`explained` on other rows, which have every column: how well `reconstruct` does there.
+        """`explained` on the rows of `new`, which have every column: how well `reconstruct` does.
 
-        It is negative for a column that the search's own mean predicts better.
+        `sample_weight` has a weight for each of those rows. The result is a Series by column, which
+        is negative where the search's own mean predicts better.
         """
         return reconstruction.explained_on(self._searched(), new, sample_weight)
 
@@ -149,7 +179,8 @@ class Subset:
         With probability `level`, an interval holds a new observation under "r2", and the mean under
         "deviance". Unless the model came from `holdout=`, that takes the subset as fixed. With
         weights, the observation is one copy, or has the average relative weight. The other
-        arguments are those of `predict`.
+        arguments are `new`, `unseen` and `offset`, as for `predict`. After `by="cv"`, no interval
+        of "r2" is narrower than the held-out error implies.
 
         >>> import toolkit
         >>> swiss, _ = toolkit.datasets.load("swiss")
@@ -159,7 +190,8 @@ class Subset:
         """
         from toolkit.subsets.results.summary import interval_table
 
-        return interval_table(self._fit(ValueError), new, level, unseen, offset)
+        model = self._fit(ValueError)
+        return interval_table(model, new, level, unseen, offset, self._held_out_error())
 
     def summary(self, level: float = 0.95) -> "pd.DataFrame":
         """Each coefficient's `estimate`, `std_error`, `statistic` (t, or z) and `p_value`, and the
@@ -222,7 +254,7 @@ class Subset:
         return self.aic if self.ridge or math.isnan(self.aic) else self._fit().aicc()
 
     def save(self, path: PathLike) -> None:
-        """Write the subset and its fits as JSON that `toolkit.load` reads."""
+        """Write the subset and its fits to the file `path`, as JSON that `toolkit.load` reads."""
         body = documents.choice_body(self._choice())
         write_document(path, "subset", documents.SUBSET_VERSION, body)
 
@@ -244,7 +276,9 @@ class Subset:
     def _choice(self) -> Choice:
         model = self._searched()
         standing = self.bound, self.proven, self.gap
-        return Choice(model.question, model.training, model.place, *standing, self._search)
+        return Choice(
+            model.question, model.training, model.place, *standing, self._search, self._cv
+        )
 
     def _searched(self) -> Model:
         if self._model is None:
@@ -261,7 +295,16 @@ class Subset:
         return self._model is not None and self._model.fitted
 
     def _description(self) -> list[str]:
-        return display.describe_model(self._fit(), self.size, self.bound, self.proven, self.gap)
+        standing = display.Standing(self.size, self.bound, self.proven, self.gap)
+        return display.describe_model(self._fit(), standing, self._held_out_error())
+
+    def _held_out_error(self) -> float | None:
+        """That of the size and the ridge which `by="cv"` chose, if the fit is the one it scored."""
+        model = self._searched()
+        if self._cv is None or model.holdout is not None:
+            return None
+        sizes, ridges, errors = self._cv
+        return errors[sizes.index(self.size)][ridges.index(model.ridge)]
 
     def _lines(self) -> list[str]:
         *fit, measures, standing = self._description()

@@ -42,7 +42,9 @@ class NotedTable(pd.DataFrame):
         if not (table := self._printed()._repr_html_()):
             return None
         title, note = (
-            f"<p>{escape(self.attrs[key]).replace(chr(10), '<br>')}</p>" if key in self.attrs else ""
+            f"<p>{escape(self.attrs[key]).replace(chr(10), '<br>')}</p>"
+            if key in self.attrs
+            else ""
             for key in ("title", "note")
         )
         return display.as_plain_html(title + table + note)
@@ -74,7 +76,7 @@ def coefficient_table(model: Model, level: Any, title: str) -> pd.DataFrame:
     estimate = np.vstack([intercepts[None][:first], slopes]).ravel("F")
     std_error = errors.ravel("F")
     statistic = estimate / np.where(std_error > 0, std_error, np.nan)
-    margin = _quantile(freedom, level) * std_error
+    margin = central_quantile(freedom, level) * std_error
     columns = {
         "estimate": estimate,
         "std_error": std_error,
@@ -90,22 +92,31 @@ def coefficient_table(model: Model, level: Any, title: str) -> pd.DataFrame:
     return table
 
 
-def interval_table(model: Model, new: Any, level: Any, unseen: str, offset: Any) -> pd.DataFrame:
-    """A deviance's interval is made for the linear predictor, and then carried to the mean."""
+def interval_table(
+    model: Model, new: Any, level: Any, unseen: str, offset: Any, held_out_error: float | None
+) -> pd.DataFrame:
+    """A deviance's interval is made for the linear predictor, and then carried to the mean.
+
+    A held-out squared error has the selection in it, which residuals have not, so it is a floor.
+    """
     level = read_level(level)
     found = model.predictor(new, unseen, offset, errors=True)
     warn_of_separation([model])
-    margin = _quantile(found.freedom, level) * np.hypot(found.std_errors, found.noise)
+    spread = np.hypot(found.std_errors, found.noise)
+    floored = held_out_error is not None and model.question.family is None
+    if floored:
+        spread = np.fmax(spread, np.sqrt(held_out_error or 0.0))
+    margin = central_quantile(found.freedom, level) * spread
     ends = {"prediction": found.values, "lower": found.values - margin}
     ends["upper"] = found.values + margin
     columns = {name: model.mean(values).ravel("F") for name, values in ends.items()}
     index = pd.RangeIndex(len(margin)) if found.index is None else found.index
     table = NotedTable(columns, _by_target(index, model.targets))
-    table.attrs["note"] = display.note_on_intervals(model, level)
+    table.attrs["note"] = display.note_on_intervals(model, level, floored)
     return table
 
 
-def _quantile(freedom: Any, level: float) -> Any:
+def central_quantile(freedom: Any, level: float) -> Any:
     """That of Student's t, or of the normal if the freedom is infinite, for a central interval."""
     tail = (1 - level) / 2
     return -np.where(np.isinf(freedom), special.ndtri(tail), special.stdtrit(freedom, tail))

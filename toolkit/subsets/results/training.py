@@ -10,8 +10,8 @@ import numpy as np
 from toolkit.inputs.messages import joined, shown
 from toolkit.subsets.problem.formulas.design import Design
 from toolkit.subsets.problem.moments import Moments
-from toolkit.subsets.problem.problem import Problem
 from toolkit.subsets.problem.offsets import OffsetSource
+from toolkit.subsets.problem.problem import Problem
 from toolkit.subsets.problem.sample import Sample
 from toolkit.subsets.results.likelihood import Likelihood
 from toolkit.subsets.results.regression import Scoring, scoring_of
@@ -116,9 +116,9 @@ def observed_in(sample: Sample) -> Observed | None:
 
 def _target_name(sample: Sample) -> str:
     target = sample.target
-    if sample.design is not None and (left := sample.design.formula.partition("~"))[1]:
-        if name := left[0].strip():
-            return name
+    formula = "" if sample.design is None else sample.design.formula
+    if left := formula.rpartition("~")[0].strip():
+        return left
     if target is not None and target.taken:
         return joined([str(sample.table.columns[j]) for j in target.taken])
     if target is not None and target.named and not target.classes:

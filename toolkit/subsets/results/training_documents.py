@@ -32,11 +32,11 @@ def training_body(training: Training, used: Sequence[int]) -> dict[str, Any]:
         "names": [_name_or_text(name) for name in moments.names],
         "width": moments.width,
         "named": moments.named,
-        "means": None if moments.means is None else _packed(moments.means),
-        "lengths": _packed(moments.lengths),
+        "means": None if moments.means is None else packed(moments.means),
+        "lengths": packed(moments.lengths),
         "slots": moments.slots,
         "dimension": moments.vectors.shape[1],
-        "vectors": _packed(moments.vectors),
+        "vectors": packed(moments.vectors),
         "taken": training.taken,
         "pairwise": training.pairwise,
         "scoring": training.scoring and vars(training.scoring),
@@ -127,12 +127,12 @@ def _name_or_text(name: Any) -> Any:
         return str(name)
 
 
-def _packed(values: np.ndarray) -> str:
+def packed(values: np.ndarray) -> str:
     """Little-endian doubles in Base64: exact, and far quicker to write than decimals."""
     return base64.b64encode(np.ascontiguousarray(values, "<f8").tobytes()).decode()
 
 
-def _unpacked(text: Any, name: str, *shape: int) -> np.ndarray:
+def unpacked(text: Any, name: str, *shape: int) -> np.ndarray:
     try:
         values = np.frombuffer(base64.b64decode(text, validate=True), "<f8").reshape(shape)
     except ValueError:
@@ -144,7 +144,7 @@ def _unpacked(text: Any, name: str, *shape: int) -> np.ndarray:
 
 def _moments(saved: dict[str, Any]) -> Moments:
     names = tuple(map(plain_name, saved["names"]))
-    vectors = _unpacked(saved["vectors"], "vectors", -1, whole(saved["dimension"], "dimension", 1))
+    vectors = unpacked(saved["vectors"], "vectors", -1, whole(saved["dimension"], "dimension", 1))
     slots = np.array([whole(slot, "slots", OMITTED, len(vectors) - 1) for slot in saved["slots"]])
     if len(slots) != len(names) or not len(vectors):
         raise ValueError("its moments need vectors, and a slot for each column.")
@@ -152,8 +152,8 @@ def _moments(saved: dict[str, Any]) -> Moments:
         names,
         whole(saved["width"], "width", 1, len(names)),
         flag(saved["named"], "named"),
-        None if saved["means"] is None else _unpacked(saved["means"], "means", len(names)),
-        _unpacked(saved["lengths"], "lengths", len(names)),
+        None if saved["means"] is None else unpacked(saved["means"], "means", len(names)),
+        unpacked(saved["lengths"], "lengths", len(names)),
         slots,
         vectors,
     )

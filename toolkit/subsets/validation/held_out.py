@@ -16,7 +16,7 @@ from toolkit.subsets.problem.sample import outcome_of, true_as_one
 from toolkit.subsets.results.model import Model
 from toolkit.subsets.results.result import SubsetSearch
 from toolkit.subsets.validation.measures import MEASURES, STAND_INS
-from toolkit.subsets.validation.parts import part_of, held_out_rows
+from toolkit.subsets.validation.parts import held_out_rows, part_of
 from toolkit.subsets.validation.repeats import RepeatedSearch, read_search, shared_sizes
 
 if TYPE_CHECKING:
@@ -67,7 +67,10 @@ class HeldOut:
         return frame.rename_axis(columns=self.measure)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Both values against size, with a band of one standard error."""
+        """Both values against size, with a band of one standard error.
+
+        It draws on `ax`, or on new axes, and returns them.
+        """
         from toolkit.plots.validation import plot_held_out
 
         return plot_held_out(self, ax)
@@ -95,14 +98,29 @@ def held_out_values(
     negative where the training means predict better. `det` and `wald` predict nothing: their
     subsets are scored by `rm` and `r2`, as the result's `measure` says.
 
-    `folds` is a count, a label for each row, (train, test) pairs or a scikit-learn splitter.
-    `options` go to `best_subsets`, and a `time_limit` holds for each search. A row's weight counts
-    in training and in scoring, and its copies stay in one fold. With `missing="pairwise"`, `rm` and
-    `r2` predict each test row from the chosen columns that it has; the other criteria are scored on
-    the complete test rows. The default sizes are those that every fold has. A factor's level that
-    a fold's training rows lack is taken at the training mean of its columns. Under a `ridge` the
-    shrunken fit predicts, and both values are its plain R² or share of deviance, without the price.
+    A row's weight counts in training and in scoring, and its copies stay in one fold. With
+    `missing="pairwise"`, `rm` and `r2` predict each test row from the chosen columns that it has;
+    the other criteria are scored on the complete test rows. A factor's level that a fold's training
+    rows lack is taken at the training mean of its columns. Under a `ridge` the shrunken fit
+    predicts, and both values are its plain R² or share of deviance, without the price.
 
+    Parameters
+    ----------
+    data : a 2-D array or a frame, with one row for each observation.
+    sizes : a size or several; by default those of `best_subsets` that every fold has.
+    folds : a count, a label for each row, (train, test) pairs or a scikit-learn splitter.
+    seed : it deals the rows into a count of folds, and seeds each search.
+    progress : whether to show a bar; by default, once a second has passed.
+    options : go to `best_subsets`: `target`, `formula`, `criterion`, `family`, `offset`, `trials`,
+        `ridge`, the weights, the constraints, `method` and so on. A `time_limit` holds for each
+        search.
+
+    Returns
+    -------
+    A `HeldOut`, with the values by size, `best_size()` and `plot()`.
+
+    Examples
+    --------
     >>> from toolkit import datasets
     >>> check = held_out_values(datasets.load("swiss")[0], [2, 3], folds=5)
     >>> check.in_sample.round(4).tolist(), bool((check.held_out < check.in_sample).all())
@@ -152,7 +170,9 @@ class _Scorer:
         if self.measure == "deviance":
             rows = train if test is None else test
             values = given.table.values[rows] if test is None else held_out_rows(given, train, test)
-            return {k: (_deviances(given, m, rows, values), len(m.chosen)) for k, m in models.items()}
+            return {
+                k: (_deviances(given, m, rows, values), len(m.chosen)) for k, m in models.items()
+            }
         if (components := options.get("components")) is not None:
             components = range(components) if is_whole(components) else list(components)
         scale, measure = bool(options.get("scale", True)), MEASURES[self.measure]
@@ -193,7 +213,9 @@ def _padded(sums: np.ndarray, length: int) -> np.ndarray:
     return np.pad(sums, [(0, 0), (0, more)]) if more else sums
 
 
-def _deviances(given: Observations, model: Model, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+def _deviances(
+    given: Observations, model: Model, rows: np.ndarray, values: np.ndarray
+) -> np.ndarray:
     """On those rows, the deviance of a subset's fit and that of the null model, as trained."""
     assert given.target is not None
     assert model.training is not None

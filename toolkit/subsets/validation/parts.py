@@ -36,7 +36,7 @@ class Part(NamedTuple):
 
 
 def held_out_rows(given: Observations, train: np.ndarray, test: np.ndarray) -> np.ndarray:
-    """Those rows of the table. A level that `train` lacks is at the training mean of its columns."""
+    """Those rows of the table. A level that `train` lacks is at its columns' training means."""
     if given.design is None or not len(test):
         return np.asarray(given.table.values[test])
     return given.design.held_out(given.table, given.rows.weights, given.intercept, train, test)

@@ -55,7 +55,7 @@ class Stability:
         return pd.DataFrame(shares, index).rename_axis(columns="size")
 
     def subsets(self, size: int) -> "pd.Series":
-        """The share of the resamples that chose each set of terms, the most frequent first."""
+        """The share of the resamples that chose each set of `size` terms, the commonest first."""
         import pandas as pd
 
         rows = self.terms[self._size(size)]
@@ -64,7 +64,10 @@ class Stability:
         return pd.Series([count / len(rows) for _, count in counts], index, name="share")
 
     def plot(self, ax: "Axes | None" = None, *, size: int | None = None) -> "Axes":
-        """Bars for one size, or a map of several. Both mark the choice made on all the rows."""
+        """Bars for one size, or a map of several. Both mark the choice made on all the rows.
+
+        `size` picks one of several. It draws on `ax`, or on new axes, and returns them.
+        """
         from toolkit.plots.validation import plot_stability
 
         sizes = list(self.chosen) if size is None else [self._size(size)]
@@ -95,9 +98,25 @@ def subset_stability(
 
     A proven best subset is best for these rows only. Variables that can stand in for each other
     split their votes, so a low share means that a variable can be replaced, not that it is
-    useless. The rows are taken to be independent. `options` go to `best_subsets`, and a
-    `time_limit` holds for each search. The default sizes are those that every resample has.
+    useless. The rows are taken to be independent.
 
+    Parameters
+    ----------
+    data : a 2-D array or a frame, with one row for each observation.
+    sizes : a size or several; by default those of `best_subsets` that every resample has.
+    resamples : how many samples to draw, each as large as the table.
+    seed : it draws them, and seeds each search.
+    progress : whether to show a bar; by default, once a second has passed.
+    options : go to `best_subsets`: `target`, `formula`, `criterion`, `family`, `offset`, `trials`,
+        `ridge`, the weights, the constraints, `method` and so on. A `time_limit` holds for each
+        search.
+
+    Returns
+    -------
+    A `Stability`, with each variable's share in `to_frame()`, and `plot()`.
+
+    Examples
+    --------
     >>> from toolkit import datasets
     >>> frame, species = datasets.load("iris")
     >>> stability = subset_stability(frame, 1, resamples=20, criterion="wilks", target=species)

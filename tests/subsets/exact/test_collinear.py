@@ -132,3 +132,18 @@ def test_countless_ties_go_to_the_earliest_without_a_visit_to_each(given, size):
     kept = best_subsets(sizes=size, top=2, **given).top(size)
     assert [c.indices for c in kept] == [(*range(size),), (*range(size - 1), size)]
     assert kept[0].proven
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("noise", [1e-6, 1e-4])
+def test_near_copies_take_about_as_many_nodes_as_exact_ones(noise):
+    x = datasets.load("wdbc")[0].to_numpy()[:, :26]
+    copies = x[:, :6] / x[:, :6].std(axis=0)
+    blurred = copies + noise * np.random.default_rng(0).normal(size=copies.shape)
+    exact, near = (
+        best_subsets(np.hstack([x, more]), 13, criterion="rv", top=3, workers=1)
+        for more in (copies, blurred)
+    )
+    assert near[13].value == pytest.approx(exact[13].value, abs=noise)
+    assert near.proven
+    assert near.nodes < 3 * exact.nodes

@@ -153,7 +153,7 @@ def test_a_model_resumes_from_its_checkpoints(criterion, slice_length, tmp_path)
 
 
 def test_aicc_is_that_of_hurvich_and_tsai():
-    rows = toolkit.datasets.load("swiss")[0][::4]
+    rows = toolkit.datasets.load("swiss")[0][1::4]
     every = toolkit.best_subsets(rows, range(1, 6), target="Fertility")
     aicc = {m.columns: m.aic + 2 * (m.size + 2) * (m.size + 3) / (9 - m.size) for m in every}
     chosen = toolkit.best_model(rows, target="Fertility", by="aicc")

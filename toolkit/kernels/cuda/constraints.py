@@ -7,7 +7,7 @@ barred or forced. One thread does this for one inequality.
 
 import numpy as np
 
-from toolkit.kernels.cuda.layout import IN, OUT, Inequalities
+from toolkit.kernels.cuda.layout import EXCLUDE, INCLUDE, Inequalities
 from toolkit.kernels.cuda.prices import INFINITY, ZERO
 from toolkit.kernels.cuda.runtime import device, unsigned
 
@@ -32,12 +32,12 @@ def propagate(
             elif seen == adds:
                 cheapest_left = coefficient
             seen += 1
-        elif sides[j] == IN:
+        elif sides[j] == INCLUDE:
             slack -= coefficient
     for rank in range(len(rules.variables)):
         j, coefficient = unsigned(rules.variables[rank, q]), rules.coefficients[rank, q]
         if places[j] < free and coefficient - dearest_taken > slack:
-            forbidden[2 * j + IN] = 1
+            forbidden[2 * j + INCLUDE] = 1
         if places[j] < free and cheapest_left - coefficient > slack:
-            forbidden[2 * j + OUT] = 1
+            forbidden[2 * j + EXCLUDE] = 1
     return slack >= ZERO

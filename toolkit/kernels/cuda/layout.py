@@ -1,7 +1,7 @@
 """How the arrays are laid out that the host and the card share.
 
 The card searches under one *root*, a node with f free variables that has been set up for the
-spectral bound. *Decision* 2 j + side includes free variable j (side IN) or excludes it (side OUT).
+spectral bound. *Decision* 2 j + side includes free variable j if side is INCLUDE, or excludes it.
 A node is the *path* of decisions that leads to it. Each is stored as 2 * decision + open, where
 `open` marks an inclusion whose other half has still to be searched. So a path is a whole stack of
 open nodes: its end, and the other half of each open inclusion.
@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-IN, OUT = 0, 1
+INCLUDE = 0
+EXCLUDE = 1
 OPEN = 1
 WIDEST = 128  # the most free variables of a root
 

@@ -13,13 +13,13 @@ from toolkit.kernels.cuda.layout import (
     BETWEEN,
     CONSTANTS,
     ENTRY,
+    EXCLUDE,
     FEATURES,
-    IN,
+    INCLUDE,
     LANES,
     LOG_ERRORS,
     MARGIN,
     MARGINS,
-    OUT,
     PIVOT_ERRORS,
     SUM_ERROR,
     SUPERSET,
@@ -86,8 +86,8 @@ def describe(
         both = first[0] + second[0], first[1] + second[1], first[2] + second[2]
         _store(features, pair, lane, both)
     else:
-        _store(features, 2 * pair + IN, lane, first)
-        _store(features, 2 * pair + OUT, lane, second)
+        _store(features, 2 * pair + INCLUDE, lane, first)
+        _store(features, 2 * pair + EXCLUDE, lane, second)
 
 
 @device

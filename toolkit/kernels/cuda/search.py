@@ -23,15 +23,15 @@ from toolkit.kernels.cuda.layout import (
     DRAWS,
     DRIFT,
     EXCESSES,
+    EXCLUDE,
     IMPRECISE,
-    IN,
+    INCLUDE,
     LANES,
     LENGTH,
     MARGIN,
     NODE_COST,
     NODES,
     OPEN,
-    OUT,
     PAIR,
     PARTS,
     PATH,
@@ -155,11 +155,15 @@ def _poll(shared: Shared, level: int, free: int, adds: int, bound: float, given:
     while place < free:
         j = unsigned(shared.order[unsigned(place)])
         if given < 0 or given == j:
-            inside, in_margin = prices.bound_after(numbers, features, 2 * j + IN, excesses, at)
-            outside, out_margin = prices.bound_after(numbers, features, 2 * j + OUT, excesses, at)
+            inside, in_margin = prices.bound_after(numbers, features, 2 * j + INCLUDE, excesses, at)
+            outside, out_margin = prices.bound_after(
+                numbers, features, 2 * j + EXCLUDE, excesses, at
+            )
             in_known, out_known = in_margin < TOLERANCE, out_margin < TOLERANCE  # False for NaN
-            barred = (in_known and inside > ZERO) or shared.forbidden[2 * j + IN] != 0 or adds == 0
-            forced = (out_known and outside > ZERO) or shared.forbidden[2 * j + OUT] != 0
+            barred = (
+                (in_known and inside > ZERO) or shared.forbidden[2 * j + INCLUDE] != 0 or adds == 0
+            )
+            forced = (out_known and outside > ZERO) or shared.forbidden[2 * j + EXCLUDE] != 0
             kind = (NEITHER if forced else ONLY_OUT) if barred else (ONLY_IN if forced else FORK)
             if not ((barred or in_known) and (forced or out_known)):
                 kind = TOO_IMPRECISE
@@ -169,7 +173,7 @@ def _poll(shared: Shared, level: int, free: int, adds: int, bound: float, given:
                 cuda.atomic.add(shared.messages, FORCED, 1)
             ballot = prices.vote(j, kind, inside - bound, outside - bound)
             cuda.atomic.max(shared.messages, VOTE, ballot)
-        shared.forbidden[2 * j + IN] = shared.forbidden[2 * j + OUT] = 0
+        shared.forbidden[2 * j + INCLUDE] = shared.forbidden[2 * j + EXCLUDE] = 0
         place += cuda.blockDim.x
     _barrier()
 
@@ -193,7 +197,7 @@ def _branch(shared: Shared, decision: int, forks: bool, level: int, free: int) -
     while i < EXCESSES:
         _pay(shared, decision, level, level + 1 if forks else level, i)
         if forks:
-            _pay(shared, decision + OUT, level, level, i)
+            _pay(shared, decision + EXCLUDE, level, level, i)
         i += cuda.blockDim.x
     if cuda.threadIdx.x == 0:
         j, last = decision >> 1, shared.order[free - 1]
@@ -329,14 +333,14 @@ def _search(
         kind, j = ballot >> KIND_SHIFT, ballot & VARIABLE_MASK
         dead = bound > ZERO or kind == NEITHER
         dead = dead or free - shared.messages[BARRED] < adds or shared.messages[FORCED] > adds
-        side, forks = OUT if kind == ONLY_OUT else IN, kind == FORK
+        side, forks = EXCLUDE if kind == ONLY_OUT else INCLUDE, kind == FORK
         if replaying and not dead:
             # The path may name a half that has died since. Its other half is this task's only
             # if it is marked as open.
             wanted, is_open = code >> 1 & 1, code & OPEN == OPEN
             if kind == TOO_IMPRECISE:
                 status = IMPRECISE
-            elif kind == (ONLY_OUT if wanted == IN else ONLY_IN):
+            elif kind == (ONLY_OUT if wanted == INCLUDE else ONLY_IN):
                 dead, replayed = not is_open, 0
             else:
                 side, forks = wanted, forks and is_open
@@ -359,7 +363,7 @@ def _search(
         if dead:  # go on with the other half of the last fork
             level, replayed = level - 1, 0
             parent, depth = level, int(shared.fork_depths[level])
-            j, side, forks = int(shared.order[work.f - 1 - depth]), OUT, False
+            j, side, forks = int(shared.order[work.f - 1 - depth]), EXCLUDE, False
             adds = int(shared.fork_adds[level])
         else:
             _branch(shared, 2 * j + side, forks, level, free)
@@ -373,7 +377,7 @@ def _search(
             if lane > 0 and not replaying:
                 forks_made, drift = forks_made + 1, drift + lane - CENTRE
         spent += _decide(work, shared, resolvent, numbers, 2 * j + side, depth, parent, level)
-        depth, adds = depth + 1, adds - (1 if side == IN else 0)
+        depth, adds = depth + 1, adds - (1 if side == INCLUDE else 0)
 
     if cuda.threadIdx.x == 0:
         task[STATUS], task[NODES] = status, nodes

@@ -47,7 +47,9 @@ from toolkit.kernels.runtime.simd import (
 )
 
 POLES = LANES - 1  # the last lane follows the superset
-IN, OUT = 0, 1
+# The two sides of a decision on a variable.
+INCLUDE = 0
+EXCLUDE = 1
 
 
 def _coefficients(
@@ -147,7 +149,9 @@ def price(
     for start in range(0, 2 * f, SINGLES):
         zero = 0.0 * load(pricing.weights, 0, 0)
         for k in range(LANES):
-            constant = first(f - start, zero + peek(constants, IN, k), peek(constants, OUT, k))
+            constant = first(
+                f - start, zero + peek(constants, INCLUDE, k), peek(constants, EXCLUDE, k)
+            )
             store(constant, rises, k, start)
     for second in range(2 if paired else 1):
         for side in range(2):

@@ -10,16 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.kernels.constraints import IN as FORCED
-from toolkit.kernels.constraints import OUT as BARRED
-from toolkit.kernels.constraints import Rules, narrow, status_of
+from toolkit.kernels.constraints import IN, OUT, Rules, narrow, status_of
 from toolkit.kernels.exact.lockstep.backlog import COUNT, is_full
 from toolkit.kernels.exact.spectral.elimination import ENTRY, Elimination, eliminate, entry, put
 from toolkit.kernels.exact.spectral.errors import Errors, invert_steps, rescale
 from toolkit.kernels.exact.spectral.handover import Handover, hand_over, screen_backlog
 from toolkit.kernels.exact.spectral.prices import (
-    IN,
-    OUT,
+    EXCLUDE,
+    INCLUDE,
     Pricing,
     add_logarithms,
     margin_of,
@@ -36,12 +34,27 @@ from toolkit.kernels.runtime.simd import LANES, SINGLES, first, largest, load, p
 TOLERANCE = 0.02
 """The widest margin, in units of the central threshold, before a node is set up afresh."""
 
-# These steer the search. No answer depends on them.
-LEAST_PRICE = 0.08  # of the slack is added to both prices, so that a 0 does not hide the other
-CHEAP = 0.15  # of the slack: the exclusion of a dead variable that costs less gets no step
+# The numbers down to the merits steer the search. No answer depends on them. The *slack* is the
+# distance from a node's bound up to the limit.
+LEAST_PRICE = 0.08  # this share of the slack is added to both prices, so that a 0 hides neither
+TINY_PRICE = 1e-3  # and this much besides, for a node that has no slack
+CHEAP = 0.15  # a dead variable gets no step if excluding it costs less than this share of the slack
 LOOK_AHEAD = 8  # the most decisions that are tried at once
+OVERSHOOT = 1.2  # they are tried until their prices add up to this many times the slack
 LARGE = 5e6  # the rough nanoseconds of a half that is worth a set-up of its own
 DRIFT = 1.2  # the thresholds are chosen afresh once the best is so many lanes off, on average
+MOST_FORKS = 100.0  # no node is expected to take more forks than this
+HANDOVER = 20.0  # handing a node to the lockstep costs so many subsets for each pair of variables
+
+# A variable's merit is the product of its prices, unless one of its halves is above the limit. It
+# then falls in one of these classes, within which the price of the other half ranks it.
+CLASS = 1e6  # the width of a class, which no product of prices reaches
+CHEAPLY_DEAD = -CLASS  # it cannot be included, and excluding it gains little
+DEAD = CLASS  # it cannot be included
+FORCED = 3 * CLASS  # it cannot be excluded
+HOPELESS = 5 * CLASS  # neither half is left, so the node closes
+
+CENTRE = LANES // 2  # the lane of the central threshold
 
 # Why `search` returned. In every case the caller takes the jobs that are `left` in the backlog.
 CLOSED = 0
@@ -81,7 +94,7 @@ class SpectralSearch(NamedTuple):
     path: Elimination
     errors: Errors
     pricing: Pricing
-    fixed: np.ndarray  # scratch: 17 decisions
+    fixed: np.ndarray  # scratch for the decisions of `_look_ahead`
     handover: Handover
     levels: np.ndarray
     # Node x threshold: its lower bounds, less the loss of the root's superset, in units of `unit`.
@@ -93,21 +106,28 @@ class SpectralSearch(NamedTuple):
 @inlined
 def _catch_up(tree: SpectralSearch, stack: np.ndarray, d: int) -> int:
     """List row d's pairs, and take the steps of the decision that made it. Returns the work."""
-    path, node, f = tree.path, d - tree.root, stack[d, WIDTH]
-    level, each = tree.levels[node], 2 if tree.paired else 1
+    path = tree.path
+    node = d - tree.root
+    f = stack[d, WIDTH]
+    level = tree.levels[node]
+    each = 2 if tree.paired else 1
     for j in range(f):
         place = tree.places[stack[d, FREE + j]]
         path.pairs[0, each * j + each - 1] = each * place + each - 1
         path.pairs[0, each * j] = each * place
-    side, work = level.pending, 0
+    # H has a row for each side of each variable, or two if decisions are paired.
+    side = level.pending
+    work = 0
     if side >= 0:
-        row = each * (2 * tree.places[stack[d - (side == IN), CHOSEN]] + side)
-        path.pairs[0, each * f], source = row >> 1, node - (side == IN)
+        row = each * (2 * tree.places[stack[d - (side == INCLUDE), CHOSEN]] + side)
+        path.pairs[0, each * f] = row // 2
+        source = node - (side == INCLUDE)
         for step in range(each):  # the first of two steps also updates the row of the second
             path.counts[0, 0] = each * f + each - 1 - step
             work += eliminate(path, row + step, level.steps + step, source, node, tree.paired, True)
             source = node
-        level.steps, level.pending = level.steps + each, -1
+        level.steps = level.steps + each
+        level.pending = -1
     return work
 
 
@@ -120,8 +140,8 @@ def _constrain(rules: Rules | None, stack: np.ndarray, d: int, halves: np.ndarra
         f = stack[d, WIDTH]
         for j in range(f):
             status = status_of(rules, stack[d, FREE + j])
-            if status in (FORCED, BARRED):
-                halves[j if status == BARRED else f + j] = np.inf
+            if status in (IN, OUT):
+                halves[j if status == OUT else f + j] = np.inf
     return True
 
 
@@ -131,18 +151,25 @@ def _select(halves: np.ndarray, f: int, adds: int, bound: float, goal: float) ->
 
     A variable with one dead half goes first, and of those the one whose other half costs most.
     """
-    chosen, best, dead, forced, slack = 0, -np.inf, 0, 0, goal - bound
-    least = 1e-3 + LEAST_PRICE * slack
+    chosen = 0
+    best = -np.inf
+    dead = 0
+    forced = 0
+    slack = goal - bound
+    least = TINY_PRICE + LEAST_PRICE * slack
     for j in range(f):
-        inside, outside = peek(halves, j) - bound, peek(halves, f + j) - bound
-        dead, forced = dead + (inside > slack), forced + (outside > slack)
+        inside = peek(halves, j) - bound
+        outside = peek(halves, f + j) - bound
+        dead = dead + (inside > slack)
+        forced = forced + (outside > slack)
         merit = (inside + least) * (outside + least)
-        if_dead = 1e6 + min(outside, 1e6) if outside >= CHEAP * slack else -1e6
+        if_dead = DEAD + min(outside, CLASS) if outside >= CHEAP * slack else CHEAPLY_DEAD
         merit = if_dead if inside > slack else merit
-        merit = 4e6 + min(inside, 1e6) if outside > slack else merit
-        merit = 9e6 if min(inside, outside) > slack else merit
+        merit = FORCED + min(inside, CLASS) if outside > slack else merit
+        merit = HOPELESS if min(inside, outside) > slack else merit
         if merit > best:
-            chosen, best = j, merit
+            chosen = j
+            best = merit
     return chosen, dead, forced
 
 
@@ -154,11 +181,11 @@ def _is_small(
     if not (3 <= adds <= REACH and few > 0.0):
         return False
     forks = 1.0
-    if dead == 0:  # about as many as the slack holds typical prices
+    if dead == 0:  # each fork takes one typical price from the slack
         typical = np.sqrt(max((halves[j] - bound) * (halves[f + j] - bound), 1e-6))
-        forks = min((goal - bound) / typical, 100.0)
+        forks = min((goal - bound) / typical, MOST_FORKS)
     live = f - dead
-    return choose(live, adds) + 20.0 * live * live < few * forks or (adds == 3 and dead == 0)
+    return choose(live, adds) + HANDOVER * live * live < few * forks or (adds == 3 and dead == 0)
 
 
 @inlined
@@ -166,19 +193,23 @@ def _is_dead(tree: SpectralSearch, d: int, variable: int, inside: float, goal: f
     """Whether the bound `inside`, of the half that includes it, is too high despite rounding."""
     if not inside > goal:
         return False
-    place, records = tree.places[variable], tree.path.records
-    margin = margin_of(tree.pricing, records, d - tree.root, place, IN, tree.paired)
+    place = tree.places[variable]
+    records = tree.path.records
+    margin = margin_of(tree.pricing, records, d - tree.root, place, INCLUDE, tree.paired)
     return margin < TOLERANCE and inside - margin > goal
 
 
 @inlined
 def _drop_dead(tree: SpectralSearch, stack: np.ndarray, d: int, goal: float) -> None:
     """Put first, and count as WIDTH, the free variables that a winner could include."""
-    f, halves, live = stack[d, WIDTH], tree.pricing.rises[LANES], 0
+    f = stack[d, WIDTH]
+    halves = tree.pricing.rises[LANES]
+    live = 0
     for j in range(f):
         variable = stack[d, FREE + j]
         if not _is_dead(tree, d, variable, peek(halves, j), goal):
-            stack[d, FREE + j], stack[d, FREE + live] = stack[d, FREE + live], variable
+            stack[d, FREE + j] = stack[d, FREE + live]
+            stack[d, FREE + live] = variable
             live += 1
     stack[d, WIDTH] = live
 
@@ -190,7 +221,8 @@ def _tighten(tree: SpectralSearch, stack: np.ndarray, d: int) -> bool:
     if invert_steps(tree.path, tree.errors, tree.levels[d - tree.root].steps) == 0:
         return False
     for above in range(tree.root, d + 1):
-        node, f = above - tree.root, stack[above, WIDTH]
+        node = above - tree.root
+        f = stack[above, WIDTH]
         for j in range(f + (above < d) if stack[above, HIGH] >= 0 else 0):
             place = tree.places[stack[above, FREE + j] if j < f else stack[above, CHOSEN]]
             for row in range(rows * place, rows * place + rows):
@@ -206,22 +238,34 @@ def _look_ahead(
 
     Most nodes end so. Finding out takes only those few rows of H, and one set of logarithms.
     """
-    path, pricing, fixed, paired = tree.path, tree.pricing, tree.fixed, tree.paired
-    node, f, halves, each = d - tree.root, stack[d, WIDTH], pricing.rises[LANES], 1 + paired
-    count, room = 0, LOOK_AHEAD
+    path = tree.path
+    pricing = tree.pricing
+    fixed = tree.fixed
+    paired = tree.paired
+    node = d - tree.root
+    f = stack[d, WIDTH]
+    halves = pricing.rises[LANES]
+    each = 1 + paired
+    # List the decisions that the dead halves leave, the dearest first.
+    count = 0
     for j in range(f):
         decision = f + j if halves[j] > goal else j if halves[f + j] > goal else -1
         if decision >= 0:
             i = count
             while i > 0 and halves[fixed[i - 1]] < halves[decision]:
-                fixed[i], i = fixed[i - 1], i - 1
-            fixed[i], count = decision, min(count + 1, room)
-    taken, expected = 0, 0.0
-    while taken < count and expected < 1.2 * (goal - bound):
-        expected, taken = expected + halves[fixed[taken]] - bound, taken + 1
+                fixed[i] = fixed[i - 1]
+                i -= 1
+            fixed[i] = decision
+            count = min(count + 1, LOOK_AHEAD)
+    taken = 0
+    expected = 0.0
+    while taken < count and expected < OVERSHOOT * (goal - bound):
+        expected = expected + halves[fixed[taken]] - bound
+        taken = taken + 1
     if expected < goal - bound:
         return False
-    for i in range(taken):  # the first to be decided goes last, so that the list only shortens
+    # Turn each into its row of H. The first to be decided is listed last, so it only shortens.
+    for i in range(taken):
         side = int(fixed[i] >= f)
         j = fixed[i] - side * f
         place = tree.places[stack[d, FREE + j]]
@@ -229,11 +273,16 @@ def _look_ahead(
         if not (margin < TOLERANCE and halves[j + (1 - side) * f] - margin > goal):
             return False
         fixed[i] = each * (2 * place + side)
-        path.pairs[0, taken - 1 - i] = fixed[i] >> 1
-    source, spare, step = node, len(path.records) - 1, tree.levels[node].steps
-    margin, excluded, start = 0.0, 0, pricing.rises.shape[1] - SINGLES
+        path.pairs[0, taken - 1 - i] = fixed[i] // 2
+    # Take their steps on a spare record, and add the logarithms of the pivots to the bounds.
+    source = node
+    spare = len(path.records) - 1
+    step = tree.levels[node].steps
+    margin = 0.0
+    excluded = 0
+    start = pricing.rises.shape[1] - SINGLES
     for i in range(taken):
-        side = fixed[i] // each & 1
+        side = fixed[i] // each % 2
         margin += margin_of(pricing, path.records, source, fixed[i] // (2 * each), side, paired)
         excluded += side
         for second in range(each):
@@ -241,7 +290,9 @@ def _look_ahead(
             work = eliminate(path, fixed[i] + second, step, source, spare, paired, False)
             x, y = entry(path.pivots, step, 0)
             put(x, y, pricing.pivots, 0, (start + each * i + second) * ENTRY)
-            source, step, progress.spent = spare, step + 1, progress.spent + 3 * work + 30
+            source = spare
+            step = step + 1
+            progress.spent = progress.spent + 3 * work + 30
     for k in range(LANES):
         store(0.0 * load(pricing.weights, 0, 0), pricing.rises, k, start)
     add_logarithms(pricing, start)
@@ -251,7 +302,8 @@ def _look_ahead(
             first(each * taken, load(pricing.rises, k, start), 0.0)
         )
         excess += (
-            excluded * pricing.constants[OUT, k] + (taken - excluded) * pricing.constants[IN, k]
+            excluded * pricing.constants[EXCLUDE, k]
+            + (taken - excluded) * pricing.constants[INCLUDE, k]
         )
         closed |= excess - margin > goal
     return closed and margin < TOLERANCE
@@ -262,12 +314,17 @@ def _split(
     tree: SpectralSearch, stack: np.ndarray, d: int, j: int, goal: float, spent: float
 ) -> bool:
     """Branch on free variable j, and close each half that is dead. False if too imprecise."""
-    pricing, node, f = tree.pricing, d - tree.root, stack[d, WIDTH]
-    level, variable = tree.levels[node], stack[d, FREE + j]
-    place, records, margin = tree.places[variable], tree.path.records, level.margin
+    pricing = tree.pricing
+    node = d - tree.root
+    f = stack[d, WIDTH]
+    level = tree.levels[node]
+    variable = stack[d, FREE + j]
+    place = tree.places[variable]
+    records = tree.path.records
+    margin = level.margin
     while True:
-        margin_in = margin_of(pricing, records, node, place, IN, tree.paired)
-        margin_out = margin_of(pricing, records, node, place, OUT, tree.paired)
+        margin_in = margin_of(pricing, records, node, place, INCLUDE, tree.paired)
+        margin_out = margin_of(pricing, records, node, place, EXCLUDE, tree.paired)
         if margin_in + margin_out < TOLERANCE / 100 or not _tighten(tree, stack, d):
             break
     if not margin + margin_in + margin_out < TOLERANCE:
@@ -278,8 +335,12 @@ def _split(
     free[f - 1] = variable
     branch(stack, d)
     child = tree.levels[node + 1]
-    child.steps, child.pending, child.margin = level.steps, IN, margin + margin_in
-    level.pending, level.margin, level.forked = OUT, margin + margin_out, spent
+    child.steps = level.steps
+    child.pending = INCLUDE
+    child.margin = margin + margin_in
+    level.pending = EXCLUDE
+    level.margin = margin + margin_out
+    level.forked = spent
     inside = pay(pricing, j, margin_in, tree.excesses, node, node + 1)
     outside = pay(pricing, f + j, margin_out, tree.excesses, node, node)
     if inside > goal or peek(pricing.rises, LANES, j) == np.inf:
@@ -297,10 +358,13 @@ def _forget_cheap(
 
     They stay in H without a step. That loses their price, which is not worth their updates.
     """
-    f, halves, kept = stack[d, WIDTH] + 1, tree.pricing.rises[LANES], 0
+    f = stack[d, WIDTH] + 1
+    halves = tree.pricing.rises[LANES]
+    kept = 0
     cheap = bound + CHEAP * (goal - bound)
     for i in range(f - 1):
-        variable, k = stack[d, FREE + i], i + (i >= j)
+        variable = stack[d, FREE + i]
+        k = i + (i >= j)
         if not (peek(halves, f + k) < cheap and _is_dead(tree, d, variable, peek(halves, k), goal)):
             stack[d, FREE + kept] = stack[d + 1, FREE + kept] = variable
             kept += 1
@@ -317,25 +381,32 @@ def search(
     progresses: np.ndarray,
 ) -> int:
     """Carry on from row `depth`, and say why it returned. The backlog is then empty."""
-    progress, handover, halves = progresses[0], tree.handover, tree.pricing.rises[LANES]
+    progress = progresses[0]
+    handover = tree.handover
+    halves = tree.pricing.rises[LANES]
     goal = (limits[tree.size] - tree.superset_loss) / tree.unit
-    d, outcome = progress.depth, -1
+    d = progress.depth
+    outcome = -1
     while outcome < 0:
         while outcome < 0 and not is_full(handover.backlog):
             if d < tree.root:
                 outcome = CLOSED
                 break
-            node, adds, f = d - tree.root, tree.size - d, stack[d, WIDTH]
-            level, bound = tree.levels[node], largest(load(tree.excesses, node, 0))
+            node = d - tree.root
+            adds = tree.size - d
+            f = stack[d, WIDTH]
+            level = tree.levels[node]
+            bound = largest(load(tree.excesses, node, 0))
             if stack[d, LOW] > stack[d, HIGH] or f < adds or bound > goal:
-                stack[d, HIGH], d = -1, d - 1
+                stack[d, HIGH] = -1
+                d = d - 1
                 continue
             if adds == 0 or adds == f:
                 outcome = SURVIVOR
                 break
 
             # Every node that is left open will be set up afresh, so pause when all are large.
-            large = level.pending == OUT and progress.spent - level.forked > LARGE
+            large = level.pending == EXCLUDE and progress.spent - level.forked > LARGE
             drifted = abs(progress.drift) > DRIFT * progress.forks
             if progress.spent >= 2.0 * budget[0] or (
                 large and (drifted or progress.spent >= budget[0])
@@ -387,13 +458,14 @@ def search(
             if dead + forced == 0:
                 progress.forks += 1
                 for k in range(LANES):
-                    progress.drift += k - 4 if tree.excesses[node, k] == bound else 0
+                    progress.drift += k - CENTRE if tree.excesses[node, k] == bound else 0
             if not _split(tree, stack, d, j, goal, progress.spent):
                 outcome = IMPRECISE
                 break
             if dead > 0:
                 _forget_cheap(tree, stack, d, j, bound, goal)
-            progress.swept, d = min(progress.swept, d), d + 1
+            progress.swept = min(progress.swept, d)
+            d = d + 1
         if handover.backlog.used[COUNT] > 0:
             left = screen_backlog(handover, limits, tree.paired)
             outcome = SCREENED if left > 0 and outcome < 0 else outcome

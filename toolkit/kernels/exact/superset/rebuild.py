@@ -24,6 +24,12 @@ from toolkit.kernels.runtime.jit import routine
 from toolkit.kernels.runtime.simd import LANES, load, peek, poke, spread, store
 from toolkit.kernels.space import DEPENDENT, NORM, Space, is_squared
 
+NEAR_COPY = 1e6
+"""A variable is split on first if its variance inflation factor is above this, and above
+`STANDS_OUT` times the least one. Sweeps cannot be trusted while it is free, and can afterwards."""
+
+STANDS_OUT = 1e4
+
 
 class RebuildScratch(NamedTuple):
     """Scratch space."""
@@ -121,7 +127,7 @@ def rebuild(
 
     Returns the loss of the included variables; a lower bound on the loss of the whole node; the
     sum of the free variables' variance inflation factors, which is infinite without a backward
-    state; and a free variable that the others determine, or -1.
+    state; and a free variable that the others determine, or nearly so, or -1.
     """
     rows, basis, form, r = qr.rows, qr.basis, space.form, len(rebuilding.gram)
     span_node(space, rows, stack, d, len(space.targets))
@@ -143,11 +149,18 @@ def rebuild(
     if not both or dependent >= 0:
         return loss_included, loss_superset, np.inf, dependent
     invert(rows, d, f, basis)
-    inflation = 0.0
+    inflation = largest = 0.0
+    least = np.inf
     for j in range(f):
-        inflation += column_square(basis, j, d, end) * dot(rows, d + j, d + j, d)
+        factor = column_square(basis, j, d, end) * dot(rows, d + j, d + j, d)
+        inflation += factor
+        least = min(least, factor)
+        if factor > largest:
+            largest = factor
+            dependent = j
         scale = 1.0 / np.sqrt(space.weights[stack[d, FREE + j]])  # for RM, 1 / A_jj is then own_j
         for s in range(d, end):
             poke(peek(basis, s, j) * scale, basis, s, j)
     _fill(backward, basis, rebuilding, f, (d, end), (end, r) if form == NORM else (0, end), squared)
-    return loss_included, loss_superset, inflation, dependent
+    near_copy = largest > max(NEAR_COPY, STANDS_OUT * least)
+    return loss_included, loss_superset, inflation, dependent if near_copy else -1

@@ -5,7 +5,16 @@ The root is a `Node` of one width. Nothing here changes which subsets are open, 
 
 import numpy as np
 
-from toolkit.kernels.cuda.layout import IN, LENGTH, OPEN, OUT, PATH, RUNG, TASK_LENGTH, WIDEST
+from toolkit.kernels.cuda.layout import (
+    EXCLUDE,
+    INCLUDE,
+    LENGTH,
+    OPEN,
+    PATH,
+    RUNG,
+    TASK_LENGTH,
+    WIDEST,
+)
 from toolkit.kernels.exact.stack import CHOSEN, FREE, HIGH, LOW, WIDTH
 from toolkit.subsets.problem.nodes import Node, closed_like, stack_of
 
@@ -25,8 +34,8 @@ def tasks_of(root: Node, nodes: list[Node], rung: int) -> np.ndarray:
     tasks[:, RUNG], places = rung, {variable: j for j, variable in enumerate(root.free)}
     for task, node in zip(tasks, nodes, strict=True):
         excluded = places.keys() - {*node.included, *node.free}
-        decisions = [2 * places[v] + IN for v in node.included if v in places]
-        decisions += [2 * places[v] + OUT for v in sorted(excluded)]
+        decisions = [2 * places[v] + INCLUDE for v in node.included if v in places]
+        decisions += [2 * places[v] + EXCLUDE for v in sorted(excluded)]
         task[LENGTH], task[PATH : PATH + len(decisions)] = len(decisions), decisions
     tasks[:, PATH:] *= 2
     return tasks
@@ -35,7 +44,7 @@ def tasks_of(root: Node, nodes: list[Node], rung: int) -> np.ndarray:
 def end_of(root: Node, task: np.ndarray) -> Node:
     """The node at the end of a task's path."""
     sides = {code >> 2: code >> 1 & 1 for code in task[PATH : PATH + task[LENGTH]].tolist()}
-    added = tuple(root.free[j] for j, side in sides.items() if side == IN)
+    added = tuple(root.free[j] for j, side in sides.items() if side == INCLUDE)
     free = tuple(variable for j, variable in enumerate(root.free) if j not in sides)
     return root._replace(included=root.included + added, free=free)
 
@@ -53,7 +62,7 @@ def stacks_of(root: Node, tasks: np.ndarray) -> np.ndarray:
     order = np.argsort(-decided_at, axis=1, kind="stable")
     stacks[:, :, FREE:] = np.array(root.free)[order][:, None]
 
-    including = taken & (codes >> 1 & 1 == IN)
+    including = taken & (codes >> 1 & 1 == INCLUDE)
     task, depth = np.nonzero(including)
     row, code = d + including.cumsum(axis=1)[task, depth] - 1, codes[task, depth]
     stacks[task, row, CHOSEN] = np.array(root.free)[code >> 2]
@@ -95,5 +104,5 @@ def _forks(tasks: np.ndarray) -> np.ndarray:
 def _other_halves(tasks: np.ndarray, depths: np.ndarray) -> np.ndarray:
     """Cut each path at an open inclusion, which becomes an exclusion."""
     tasks[:, LENGTH] = depths + 1
-    tasks[np.arange(len(tasks)), PATH + depths] += 2 * (OUT - IN) - OPEN
+    tasks[np.arange(len(tasks)), PATH + depths] += 2 * (EXCLUDE - INCLUDE) - OPEN
     return tasks

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from toolkit.kernels.exact.spectral.elimination import ENTRY
-from toolkit.kernels.exact.spectral.prices import IN, OUT, POLES
+from toolkit.kernels.exact.spectral.prices import EXCLUDE, INCLUDE, POLES
 from toolkit.kernels.runtime.simd import LANES
 from toolkit.subsets.exact.spectral.minorants import Family, families
 from toolkit.subsets.exact.spectral.spectrum import Spectrum
@@ -85,8 +85,8 @@ def resolvent_of(spectrum: Spectrum, adds: int, limit: float, shift: int = 0) ->
     weights[:, -1] = 1 / step
     tangent = spectrum.tangent / unit * (family.thresholds > 0)
     constants = np.array([family.thresholds - family.constants, tangent - family.constants])
-    if spectrum.multiples is not None and spectrum.multiples[OUT] < 0:
-        constants[OUT] -= np.pi * family.arguments.sum(axis=1)  # that pivot has the other sign
+    if spectrum.multiples is not None and spectrum.multiples[EXCLUDE] < 0:
+        constants[EXCLUDE] -= np.pi * family.arguments.sum(axis=1)  # that pivot has the other sign
     excesses = family(values).sum(axis=0) - adds * family.thresholds - (f - adds) * tangent
 
     # The margins. `reach` bounds the superset's loss in every step that is taken.
@@ -146,8 +146,8 @@ def _matrices(
     f, duals = len(spectrum.values), spectrum.duals
     steps = 1 if spectrum.multiples is None else 2
     rows, superset = np.zeros((f, 2, steps, f)), np.eye(2 * steps * f, dtype=complex)
-    rows[:, IN, 0], rows[:, OUT, 0] = spectrum.vectors, duals
-    among_duals = superset.reshape(f, 2, steps, f, 2, steps)[:, OUT, :, :, OUT]
+    rows[:, INCLUDE, 0], rows[:, EXCLUDE, 0] = spectrum.vectors, duals
+    among_duals = superset.reshape(f, 2, steps, f, 2, steps)[:, EXCLUDE, :, :, EXCLUDE]
     among_duals[:, 0, :, 0] = duals @ duals.T + 1j * step / unit * (
         duals @ spectrum.linear @ duals.T
     )
@@ -161,7 +161,7 @@ def _matrices(
         rows[:, side, 1] = z @ spectrum.scatter * np.sqrt(abs(multiple) / unit)
         gram[:, side, 1, :, side, 1] = z @ z.T * (-1 if multiple < 0 else 1)
     # The second step takes the square of the block between the two from the superset's lane.
-    between = np.sqrt(1j * step / unit * np.sign(-spectrum.multiples[OUT]))
+    between = np.sqrt(1j * step / unit * np.sign(-spectrum.multiples[EXCLUDE]))
     among_duals[:, 1, :, 1] = duals @ duals.T
     among_duals[:, 0, :, 1] = among_duals[:, 1, :, 0] = between * (
         duals @ spectrum.scatter @ duals.T

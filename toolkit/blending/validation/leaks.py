@@ -16,11 +16,36 @@ from toolkit.inputs import listing, warn
 
 MOST_ROWS = 1_000  # that are looked at
 
+# A suspect's standard deviation, over that of y. A pure leak has 1 / (n − 1).
+LEAST_SPREAD = 0.02  # times 1 / n
+MOST_SPREAD = 0.5
+# How far its mean may lie from that of y.
+MOST_OFFSET = 0.5  # in standard deviations of y
+MOST_OWN_OFFSET = 0.125  # in its own, unless it is a median
+MEDIAN_VALUES = 3  # the most distinct values that a left-out median takes
+
+# How fast an output falls with y, in units of 1 / (n − 1).
+SLOWEST_RATE, FASTEST_RATE = 0.4, 1.6  # of a left-out mean
+FASTEST_MEDIAN_RATE = 10
+STEEPEST_MEDIAN = 0.1  # the same limit as a plain slope, which binds below 100 rows
+NO_PREDICTOR_RATE = 2  # beyond it by so many standard errors, a column is no prediction of y
+STANDARD_ERRORS = 3
+
+# A fall is clear if the correlation and its t statistic are below these.
+CLEAR_CORRELATION = -0.5
+CLEAR_T = -4
+FEWEST_DEGREES = 5  # of freedom
+
+DEPENDENT = 1e-8  # the share of a column's length below which it adds nothing to the others
+MOST_CONTROLS = 50  # models that are regressed out: enough to account for what all of them know
+
 
 def leaking_models(sample: TrainingRows, models: Sequence[Hashable]) -> list[int]:
     """The positions of such models, which a warning names. They may have had weights, or not."""
-    n, step, weights = len(sample), len(sample) // MOST_ROWS + 1, sample.weights
-    few, mean = sample[::step], sample.y.mean()
+    n = len(sample)
+    weights = sample.weights
+    few = sample[:: n // MOST_ROWS + 1]
+    mean = sample.y.mean()
     leaks = _leaks(few.outputs - mean, few.y - mean, n)
     if weights.min() < weights.max() < weights.sum():
         mean = np.average(sample.y, weights=weights)
@@ -46,37 +71,42 @@ def _leaks(x: np.ndarray, y: np.ndarray, n: int) -> set[int]:
         return set()
     y = (y - y.mean()) / spread
     levels, spreads = x.mean(axis=0), x.std(axis=0)  # NaN, and so no suspect, if it has a gap
-    flat = (spreads > spread / (50 * n)) & (spreads < spread / 2) & (abs(levels) < spread / 2)
+    flat = (spreads > LEAST_SPREAD * spread / n) & (spreads < MOST_SPREAD * spread)
+    flat &= abs(levels) < MOST_OFFSET * spread
     if not flat.any():
         return set()
-    medians = flat & (np.count_nonzero(np.diff(np.sort(x, axis=0), axis=0), axis=0) < 3)
-    suspects = medians | (flat & (abs(levels) < spreads / 8))
+    distinct = 1 + np.count_nonzero(np.diff(np.sort(x, axis=0), axis=0), axis=0)
+    medians = flat & (distinct <= MEDIAN_VALUES)
+    suspects = medians | (flat & (abs(levels) < MOST_OWN_OFFSET * spreads))
     x = (x - levels) / spread
     # Columns that fall with y faster than a leak would are no pool of predictions of y.
-    slopes = y @ x / len(y) + 3 * spreads / spread / len(y) ** 0.5
-    if not suspects.any() or (slopes[~medians] < -2 / (n - 1)).any():
+    slopes = y @ x / len(y) + STANDARD_ERRORS * spreads / spread / len(y) ** 0.5
+    if not suspects.any() or (slopes[~medians] < -NO_PREDICTOR_RATE / (n - 1)).any():
         return set()
-    basis, leaks = np.empty((len(y), 0)), set()
+    basis = np.empty((len(y), 0))
+    leaks = set()
     order = np.argsort(-spreads, kind="stable")[: np.count_nonzero(np.isfinite(spreads))]
     for j in order:
         own, rest = (v - basis @ (basis.T @ v) for v in (x[:, j], y))
-        freedom, length = len(y) - 2 - basis.shape[1], np.linalg.norm(own)
-        if freedom < 5 or length <= 1e-8 * np.linalg.norm(x[:, j]):
+        freedom = len(y) - 2 - basis.shape[1]
+        length = np.linalg.norm(own)
+        if freedom < FEWEST_DEGREES or length <= DEPENDENT * np.linalg.norm(x[:, j]):
             continue
         if suspects[j] and _falls_clearly(own, rest, freedom):
             rate = -(n - 1) * (own @ rest) / (rest @ rest)
-            if 0.4 < rate < 1.6 or medians[j] and rate < min(10, n / 10):
+            slow = rate < min(FASTEST_MEDIAN_RATE, STEEPEST_MEDIAN * n)
+            if SLOWEST_RATE < rate < FASTEST_RATE or (medians[j] and slow):
                 leaks.add(int(j))
                 continue
-        if basis.shape[1] < 50:  # enough to account for what the models know
+        if basis.shape[1] < MOST_CONTROLS:
             basis = np.column_stack([basis, own / length])
     return leaks
 
 
 def _falls_clearly(a: np.ndarray, b: np.ndarray, freedom: int) -> bool:
-    """Whether their correlation is below −0.5, with a t statistic below −4."""
+    """Whether their correlation r, and t = r √(freedom / (1 − r²)), are clearly negative."""
     r = a @ b / (np.linalg.norm(a) * np.linalg.norm(b) or 1)
-    return bool(r < -0.5 and r**2 * freedom > 16 * (1 - r**2))
+    return bool(r < CLEAR_CORRELATION and r**2 * freedom > CLEAR_T**2 * (1 - r**2))
 
 
 def without_leaks(sample: TrainingRows, leaks: list[int]) -> tuple[TrainingRows, list[int]]:

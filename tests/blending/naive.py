@@ -1,5 +1,7 @@
 """Slow, obvious twins of the blending code, and pools to try them on."""
 
+from itertools import combinations
+
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
@@ -47,6 +49,18 @@ def ridge(outputs, y, penalty, weights=None, intercept=True):
     p, root = a.shape[1], penalty**0.5
     found = np.linalg.lstsq(np.vstack([a, root * np.eye(p)]), np.r_[b, [root / p] * p], None)[0]
     return found, mean[-1] - mean[:-1] @ found
+
+
+def convex(outputs, y):
+    """The best of the fits that sum to 1 on each set of models, with no negative weight."""
+    p, best = outputs.shape[1], (np.inf, None)
+    for first, *rest in (s for k in range(p) for s in combinations(range(p), k + 1)):
+        found, base = np.zeros(p), outputs[:, [first]]
+        found[rest] = np.linalg.lstsq(outputs[:, rest] - base, y - base[:, 0], None)[0]
+        found[first] = 1 - found.sum()
+        if found.min() >= 0 and (error := np.sum((outputs @ found - y) ** 2)) < best[0]:
+            best = error, found
+    return best[1]
 
 
 def cv_error(fit, outputs, y, setting, splits, weights=None, intercept=True, loss="squared"):

@@ -13,7 +13,7 @@ from toolkit.blending.methods.tuning import BlendFitter
 from toolkit.blending.probabilities.methods import METHODS as POOLS
 from toolkit.blending.probabilities.methods import PoolFitter, log_probabilities
 from toolkit.blending.probabilities.reading import read_labelled_rows
-from toolkit.blending.rows import check_rows, read_input
+from toolkit.blending.rows import check_rows, loss_function, read_input
 from toolkit.blending.validation.curve import ErrorCurve
 from toolkit.blending.validation.leaks import leaking_models, without_leaks
 from toolkit.inputs import choice, flag, whole
@@ -41,16 +41,33 @@ def compare_blends(
     """Held-out errors of blending methods, beside the plain mean and the best single model.
 
     Each method is tuned, and the single model is picked, on the training part of each split alone,
-    with inner folds of the same kind as `folds`. `methods` lists names, by default all, or maps
-    labels to options of `blend`. Other arguments are as for `blend`. With `loss="log"` the
-    outputs, the target and the methods are those of `blend_probabilities`.
+    with inner folds of the same kind as `folds`.
 
-    Returns a frame by method, best first, that `toolkit.plots.blending.plot_comparison` draws.
+    Parameters
+    ----------
+    outputs : array or frame, with a column for each model. With `loss="log"`, class probabilities
+        in any form that `blend_probabilities` takes.
+    y : the target, or the class of each row. A Series is aligned with a frame by index.
+    methods : names of methods, by default all, or `{label: options of blend}`.
+    folds : a count, one label per row, (train, test) index pairs or a scikit-learn splitter.
+    loss : "squared", "absolute", or "log", which compares the methods of `blend_probabilities`.
+    intercept : whether the methods may have a constant term.
+    sample_weight : each row's weight, in the fits and in the errors.
+    missing : "raise"; "drop", to leave out the rows with a gap; or "fill", to estimate a missing
+        output from the others in its row, inside each training part.
+    seed : how a count of folds deals out the rows.
+    progress : a bar of the splits done; by default after a second.
+
+    Returns
+    -------
+    A frame by method, best first, that `toolkit.plots.blending.plot_comparison` draws.
     `error` is the mean held-out loss, and `std_error` its standard error between splits. `vs_mean`
     and `vs_best_single` are differences from the baselines, negative where the method is better.
     Their standard errors, `vs_mean_se` and `vs_best_single_se`, are paired: judge by these.
     Splits that test a row more than once get Nadeau and Bengio's correction.
 
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> y = rng.normal(size=100)
     >>> outputs = y[:, None] + rng.normal(size=(100, 2)) * [0.1, 1]
@@ -72,7 +89,8 @@ def compare_blends(
             weights.append(contest.rows.weights[test].sum())
             bar.update()
     labels = [*contest.entries, "best_single"]
-    table = _table(labels, np.array(losses), np.array(weights), outer.variance_factor)
+    table = paired_table(labels, np.array(losses), np.array(weights), outer.variance_factor)
+    table = table.sort_values("error", kind="stable")
     table.attrs["loss"] = loss
     return table
 
@@ -117,7 +135,7 @@ class _Regressors:
             fitter = guarded if METHODS[options.method].negative_weights else every
             fit = fitter.fit(options, scored=False)
             predictions.append(completed[fitter] @ fit.weights[fitter.used] + fit.intercept)
-        loss_of = np.abs if self.loss == "absolute" else np.square
+        loss_of = loss_function(self.loss)
         single = np.argmin(part.weights @ loss_of(every.sample.outputs - part.y[:, None]))
         predictions.append(completed[every][:, single])
         return loss_of(np.array(predictions) - held.y) @ held.weights
@@ -183,9 +201,11 @@ def _read_methods(
     return entries
 
 
-def _table(
-    labels: list[str], losses: np.ndarray, weights: np.ndarray, variance_factor: float
+def paired_table(
+    labels: list[str], losses: np.ndarray, weights: np.ndarray, variance_factor: float = 1.0
 ) -> pd.DataFrame:
+    """The columns of `compare_blends`, from splits × labels of summed losses, and split weights."""
+
     def pooled(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         curve = ErrorCurve.pooled(np.arange(len(labels)), values, weights, variance_factor)
         return curve.error, curve.std_error
@@ -195,5 +215,4 @@ def _table(
     for baseline in BASELINES:
         paired = pooled(losses - losses[:, [labels.index(baseline)]])
         columns[f"vs_{baseline}"], columns[f"vs_{baseline}_se"] = paired
-    table = pd.DataFrame(columns, pd.Index(labels, name="method", tupleize_cols=False))
-    return table.sort_values("error", kind="stable")
+    return pd.DataFrame(columns, pd.Index(labels, name="method", tupleize_cols=False))

@@ -1,6 +1,7 @@
 """A `Blend` as the body of a saved file, and back; and the fields that other blends share.
 
-Version 2 added `cv_intercept_error` and `gaps`. A file of version 1 opens with neither.
+Version 2 added `cv_intercept_error` and `gaps`, and version 3 `calibration`. An older file opens
+without them.
 """
 
 from collections.abc import Hashable
@@ -13,6 +14,7 @@ from toolkit.blending.gaps.normal import GapModel
 from toolkit.blending.methods.options import METHODS, BlendOptions, read_options
 from toolkit.blending.methods.tuning import Candidate
 from toolkit.blending.validation.curve import ErrorCurve
+from toolkit.blending.validation.intervals import Calibration
 from toolkit.inputs import flag, number, whole
 from toolkit.saving import check_version, plain_name
 
@@ -20,13 +22,18 @@ if TYPE_CHECKING:
     from toolkit.blending.probabilities.result import ProbabilityBlend
     from toolkit.blending.result import Blend
 
-VERSION = 2
+VERSION = 3
 _LARGEST = float(np.finfo(float).max)
 
 
 def to_body(fit: "Blend") -> dict[str, Any]:
     """Everything that the blend holds."""
-    return shared_fields(fit) | {"intercept": fit.intercept, "rule": fit.rule, "loss": fit.loss}
+    return shared_fields(fit) | {
+        "intercept": fit.intercept,
+        "rule": fit.rule,
+        "loss": fit.loss,
+        "calibration": None if fit._calibration is None else fit._calibration._asdict(),
+    }
 
 
 def from_body(
@@ -36,10 +43,12 @@ def from_body(
     check_version("blend", version, VERSION)
     if version == 1:
         body = body | {"cv_intercept_error": None, "gaps": None}
+    calibration = _read_calibration(body["calibration"]) if version >= 3 else None
     options = read_options(body["method"], body["rule"], body["loss"], True)
     models, weights = read_weights(body)
     intercept = number(body["intercept"], "intercept", -_LARGEST, _LARGEST)
-    fit = Candidate(weights, intercept, *read_tuning(body, METHODS[options.method].setting))
+    setting, curve = read_tuning(body, METHODS[options.method].setting)
+    fit = Candidate(weights, intercept, setting, curve, calibration)
     named, n_rows = flag(body["named"], "named"), whole(body["n_rows"], "n_rows", 2)
     return fit, options, models, named, n_rows, read_gaps(body["gaps"], models)
 
@@ -119,6 +128,17 @@ def finite_numbers(values: Any, name: str, count: int) -> np.ndarray:
     if not np.isfinite(numbers).all():
         raise ValueError(f"its {name} must be finite.")
     return numbers
+
+
+def _read_calibration(saved: dict[str, Any] | None) -> Calibration | None:
+    if saved is None:
+        return None
+    errors, levels = (
+        finite_numbers(saved[key], key, len(saved["errors"])) for key in Calibration._fields
+    )
+    if np.diff(errors, prepend=0).min() < 0 or np.diff(levels, prepend=0, append=1).min() < 0:
+        raise ValueError("its held-out errors must rise from 0, and their levels from 0 to 1.")
+    return Calibration(errors, levels)
 
 
 def _setting(value: Any, kind: str) -> float:

@@ -48,21 +48,26 @@ def blend(
         "pcr", regression on the leading principal components (Merz and Pazzani's PCR*);
         "ols", on all of them; "ridge", shrinkage toward equal weights; "robust", ridge with large
         residuals weighted down, which estimates the typical y and not its mean; "subset", least
-        squares on the proven best few models; "nnls", no negative weights; "greedy", Caruana's
-        selection; "gem", weights that sum to 1; "mean", equal weights.
+        squares on the proven best few models; "nnls", no negative weights; "gem", weights that
+        sum to 1; "convex", both at once; "greedy", Caruana's selection; "mean", equal weights.
     rule :
         "cv", the lowest cross-validated error, or "cv_1se", the simplest blend within one standard
         error of it. For "pcr" also a rule of `n_components`, or a number of components.
     folds :
         A count, one label per row, (train, test) index pairs or a scikit-learn splitter. A blend
-        with nothing to tune is only scored on them, and None skips that.
+        with nothing to tune is only scored on them, and None skips that. Their errors also give
+        `predict_interval` its width.
     loss : "squared" or "absolute": what cross-validation measures and minimises.
-    intercept : whether to allow a constant term. "mean" and "gem" have none by definition.
+    intercept : whether to allow a constant term. "mean", "gem" and "convex" never have one.
     sample_weight : each row's weight, in the fit and in cross-validation.
     missing : "raise"; "drop", to leave out the rows with a gap and say how many; or "fill", to
         estimate a missing output from the others in its row, inside each fold and in `predict`.
     seed : how a count of folds deals out the rows.
     size : for "subset", the number of models, or the numbers to choose among.
+
+    Returns
+    -------
+    A `Blend`, with `weights`, `predict` and `predict_interval`.
 
     Examples
     --------

@@ -44,13 +44,19 @@ class BlendReport:
         return bool(self.cv_error.min() < self.cv_intercept_error * (1 - 1e-9))
 
     def plot_cv(self, ax: "Axes | None" = None) -> "Axes":
-        """Held-out error against the number of components, the penalty or the size."""
+        """Held-out error against the number of components, the penalty or the size.
+
+        It draws on `ax`, or on new axes, and returns them.
+        """
         from toolkit.plots.blending import plot_cv
 
         return plot_cv(self, ax)
 
     def plot_weights(self, ax: "Axes | None" = None) -> "Axes":
-        """A bar for each model's weight, beside the weight that the plain mean gives."""
+        """A bar for each model's weight, beside the weight that the plain mean gives.
+
+        It draws on `ax`, or on new axes, and returns them.
+        """
         from toolkit.plots.blending import plot_weights
 
         return plot_weights(self, ax)

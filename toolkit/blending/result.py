@@ -12,6 +12,8 @@ from toolkit.blending.gaps.new_rows import GapFiller
 from toolkit.blending.methods.options import METHODS, BlendOptions
 from toolkit.blending.methods.tuning import Candidate
 from toolkit.blending.reporting import BlendReport, curve_fields, weights_by_model
+from toolkit.blending.rows import check_rows, read_input
+from toolkit.blending.validation.intervals import Calibration, read_level
 from toolkit.saving import PathLike, write_document
 
 
@@ -50,6 +52,7 @@ class Blend(BlendReport):
     cv_std_error: pd.Series | None = None
     cv_intercept_error: float | None = None
     _gaps: GapFiller | None = None
+    _calibration: Calibration | None = None
 
     @classmethod
     def _of(
@@ -74,6 +77,7 @@ class Blend(BlendReport):
             penalty=float(fit.setting) if setting == "penalty" else None,
             size=int(fit.setting) if setting == "size" else None,
             _gaps=gaps,
+            _calibration=fit.calibration,
             **curve_fields(fit.curve, setting),
         )
 
@@ -98,6 +102,59 @@ class Blend(BlendReport):
         # In one layout, so that the last bit does not depend on how the table was stored.
         return np.ascontiguousarray(values) @ self.weights.to_numpy()[used] + self.intercept
 
+    def predict_interval(self, outputs: Any, level: float = 0.9) -> pd.DataFrame:
+        """Predictions, with conformal intervals that should hold that share of the new y.
+
+        Each reaches the same distance either way: the ⌈level · (n + 1)⌉-th smallest of the blend's
+        n held-out absolute errors. It assumes that new rows are exchangeable with those.
+
+        Parameters
+        ----------
+        outputs : new rows of the models' outputs, in any form that `predict` takes.
+        level : above 0 and below 1, and at most n / (n + 1).
+
+        Returns
+        -------
+        A frame of `prediction`, `lower` and `upper`, with the index of `outputs` if that is a
+        frame. A blend without held-out errors refuses, until `calibrate` has given it some.
+        """
+        level = read_level(level)
+        if self._calibration is None:
+            cause = "it was streamed, or saved by an older release"
+            if self.cv_error is None:
+                cause = "it was fitted without folds"
+            raise ValueError(
+                f"This blend lacks the held-out errors that an interval needs, because {cause}. "
+                "Fit it again with toolkit.blend and folds, or give it rows that it has not seen: "
+                "blend.calibrate(outputs, y).predict_interval(new)."
+            )
+        reach = self._calibration.half_width(level)
+        centre = self.predict(outputs)
+        return pd.DataFrame(
+            {"prediction": centre, "lower": centre - reach, "upper": centre + reach},
+            index=outputs.index if isinstance(outputs, pd.DataFrame) else None,
+        )
+
+    def calibrate(self, outputs: Any, y: Any, *, sample_weight: Any = None) -> "Blend":
+        """A copy of the blend whose intervals come from its errors on these rows.
+
+        Parameters
+        ----------
+        outputs : the models' outputs on rows that neither they nor the blend have seen.
+        y : the target of those rows. A Series is aligned with a frame by index.
+        sample_weight : each row's weight. A whole weight counts as that many copies.
+        """
+        predictions: Any = self.predict(outputs)
+        if isinstance(outputs, pd.DataFrame):
+            predictions = pd.DataFrame({"prediction": predictions}, outputs.index)
+        else:
+            predictions = predictions[:, None]
+        held = read_input(predictions, y, sample_weight, "raise").sample
+        check_rows(len(held))
+        residuals = held.outputs[:, 0] - held.y
+        calibration = Calibration.of(residuals, held.weights, np.arange(len(held)))
+        return replace(self, _calibration=calibration)
+
     def prune(self) -> "Blend":
         """The same blend without the models of weight zero. Arrays for it hold only the rest.
 
@@ -106,7 +163,7 @@ class Blend(BlendReport):
         return replace(self, weights=self.weights[self._used()])
 
     def summary(self) -> pd.Series:
-        """The main facts of the fit."""
+        """The main facts of the fit, as a Series by name."""
         facts: dict[str, Any] = {"method": self.method}
         if self.method == "pcr" or self.rule != "cv":
             facts["rule"] = self.rule
@@ -120,7 +177,7 @@ class Blend(BlendReport):
         return pd.Series(facts | self._held_out_facts(), dtype=object, name="blend")
 
     def save(self, path: PathLike) -> None:
-        """Write versioned JSON, atomically. `toolkit.load` gives back the same predictions."""
+        """Write versioned JSON to `path`, atomically. `toolkit.load` gives the same blend back."""
         write_document(path, "blend", documents.VERSION, documents.to_body(self))
 
     @classmethod

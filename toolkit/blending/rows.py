@@ -22,19 +22,23 @@ BLOCK_ROWS = 2048  # rows handled at a time, so that no pass copies the whole ta
 class TrainingRows:
     """Outputs and targets with positive weights. The arrays may be the caller's.
 
-    All are finite, except that with `gaps` the outputs may hold NaN.
+    All are finite, except that with `gaps` the outputs may hold NaN. Once those are filled,
+    `shortfalls` says which pairs of models seldom met: see `gaps/overlap.py`.
     """
 
     outputs: np.ndarray
     y: np.ndarray
     weights: np.ndarray
     gaps: bool = False
+    shortfalls: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "TrainingRows":
-        return TrainingRows(self.outputs[rows], self.y[rows], self.weights[rows], self.gaps)
+        return TrainingRows(
+            self.outputs[rows], self.y[rows], self.weights[rows], self.gaps, self.shortfalls
+        )
 
     def losses(self, path: BlendPath, loss: str, rows: np.ndarray) -> np.ndarray:
         """The weighted sum over `rows` of each candidate's loss."""
@@ -44,10 +48,13 @@ class TrainingRows:
             residuals = block.outputs @ path.weights
             residuals += path.intercepts
             residuals -= block.y[:, None]
-            total += block.weights @ (np.abs if loss == "absolute" else np.square)(
-                residuals, residuals
-            )
+            total += block.weights @ loss_function(loss)(residuals, residuals)
         return total
+
+
+def loss_function(loss: str) -> np.ufunc:
+    """From residuals to their "absolute" or "squared" losses."""
+    return np.abs if loss == "absolute" else np.square
 
 
 @dataclass(frozen=True, eq=False)

@@ -42,24 +42,6 @@ def gather_columns(
 
 
 @kernel
-def mirror(a: np.ndarray) -> None:
-    """Copy the lower triangle onto the upper."""
-    for i in range(len(a)):
-        for j in range(i):
-            a[j, i] = a[i, j]
-
-
-@kernel
-def centre_products(sums: np.ndarray, mean: np.ndarray, scatter: np.ndarray) -> None:
-    """Σ w z zᵀ − mean (Σ w z)ᵀ, where the last row of `sums` holds Σ w z."""
-    totals = sums[len(sums) - 1]
-    for i in range(len(scatter)):
-        source, target, centre = sums[i], scatter[i], mean[i]
-        for j in range(len(target)):
-            target[j] = source[j] - centre * totals[j]
-
-
-@kernel
 def solve_blocks(
     matrix: np.ndarray, chosen: np.ndarray, weights: np.ndarray, rows: np.ndarray, total: np.ndarray
 ) -> None:

@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from toolkit.blending.gaps.normal import GapModel
+from toolkit.blending.gaps.overlap import shortfalls
 from toolkit.inputs.folds import Folds
 from toolkit.threads import few_threads
 
@@ -36,6 +37,10 @@ class FoldFilling:
     def for_split(self, number: int) -> np.ndarray:
         """All the rows, filled by what the training part of that split shows."""
         return self.split_models[number].fill(np.concatenate(self.outputs))
+
+    def shortfalls(self, rows: np.ndarray | slice, model: GapModel) -> np.ndarray | None:
+        """The `overlap.shortfalls` in those rows, among the models that `model` estimates."""
+        return shortfalls(self.outputs[0][rows][:, model.estimated], self.weights[rows])
 
     def _fit(self, rows: np.ndarray | slice) -> GapModel:
         with few_threads(self.outputs.shape[2]):

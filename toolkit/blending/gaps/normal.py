@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from toolkit.blending.counts import as_counts
+from toolkit.blending.gaps.overlap import with_groups_linked
 from toolkit.kernels.blending import solve_blocks
 
 MAX_MODELS = 2_000
@@ -40,7 +41,8 @@ class GapModel:
         values = np.concatenate(outputs[:, :, estimated])
         weights = np.tile(as_counts(weights), len(outputs))
         informative = ~np.isnan(values).all(axis=1)
-        values, weights = values[informative], weights[informative]
+        values = with_groups_linked(values[informative])
+        weights = weights[informative]
         gaps = np.isnan(values)
         z, centre, scale = _standardise(values, gaps, weights)
         mean, covariance = _expectation_maximisation(z, gaps, weights)
@@ -65,7 +67,12 @@ class GapModel:
 def estimable(outputs: np.ndarray) -> np.ndarray:
     """The positions of the models with enough rows. The fullest model always counts."""
     counts = np.count_nonzero(~np.isnan(outputs), axis=0)
-    return np.flatnonzero(counts >= min(FEWEST_ROWS, len(outputs) / 2, counts.max()))
+    return np.flatnonzero(counts >= min(fewest_outputs(len(outputs)), counts.max()))
+
+
+def fewest_outputs(n_rows: int) -> float:
+    """How many outputs a model needs, in a table of that many rows."""
+    return min(FEWEST_ROWS, n_rows / 2)
 
 
 def _standardise(

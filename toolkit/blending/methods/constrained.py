@@ -39,6 +39,23 @@ def nnls_path(part: TriangularFactor) -> BlendPath:
     return BlendPath.single(part.mean, weights)
 
 
+def convex_path(part: TriangularFactor) -> BlendPath:
+    """Least squares with weights that are not negative and sum to 1.
+
+    The blend's error is then E w, where E holds the models' own errors. For u = t w, the least of
+    ‖E u‖² + c² (1 − Σ u)² over t rises with ‖E w‖. So non-negative least squares finds the best w,
+    exactly. With c the length of the shortest error, no entry of its matrix exceeds 1.
+    """
+    errors = part.r[:, :-1] - part.r[:, -1:]
+    lengths = np.hypot.reduce(errors, axis=0, initial=0.0)
+    if lengths.min() == 0:
+        return BlendPath.single(part.mean, (lengths == 0) / np.count_nonzero(lengths == 0))
+    sums = lengths.min() / lengths
+    target = np.append(np.zeros(len(errors)), 1.0)
+    found, _ = nnls(np.vstack([errors / lengths, sums]), target, maxiter=30 * len(lengths))
+    return BlendPath.single(part.mean, found * sums / (found @ sums))
+
+
 def greedy_path(part: TriangularFactor) -> BlendPath:
     """Caruana's selection: add, with replacement, the model that most improves the average.
 

@@ -33,6 +33,7 @@ METHODS = {
     "robust": BlendMethod(ridge.ridge_path, "penalty", ("cv",), spectral=True),
     "subset": BlendMethod(subset.subset_path, "size", CV_RULES),
     "nnls": BlendMethod(constrained.nnls_path, negative_weights=False),
+    "convex": BlendMethod(constrained.convex_path, allows_intercept=False, negative_weights=False),
     "greedy": BlendMethod(constrained.greedy_path, negative_weights=False),
     "gem": BlendMethod(constrained.gem_path, allows_intercept=False),
     "ols": BlendMethod(pcr.ols_path, "components", spectral=True),

@@ -6,7 +6,7 @@ import numpy as np
 
 from toolkit.blending.gaps.filling import FoldFilling
 from toolkit.blending.path import BlendPath
-from toolkit.blending.rows import TrainingRows
+from toolkit.blending.rows import TrainingRows, loss_function
 from toolkit.blending.summaries.factors import EPSILON, summarise
 from toolkit.blending.validation.curve import ErrorCurve
 from toolkit.blending.validation.splits import Summary, split_rows
@@ -76,7 +76,8 @@ class RidgeResiduals(NamedTuple):
 
     def curve(self, weights: np.ndarray, loss: str) -> ErrorCurve:
         """The residuals pooled under these row weights."""
-        weights, loss_of = weights[self.rows], np.abs if loss == "absolute" else np.square
+        weights = weights[self.rows]
+        loss_of = loss_function(loss)
         losses = np.add.reduceat(weights[:, None] * loss_of(self.residuals), self.starts)
         alone = None if self.of_intercept is None else weights @ loss_of(self.of_intercept)
         totals = np.add.reduceat(weights, self.starts)
@@ -91,7 +92,7 @@ def held_out_residuals(
     penalties: np.ndarray | None = None,
 ) -> RidgeResiduals:
     """Ridge on the given folds. The closed form serves if each fold is one row, without gaps."""
-    if folds.leaves_one_out and filling is None:
+    if folds.leaves_one_out and filling is None and sample.shortfalls is None:
         total, rows = summarise(sample, centre), np.arange(len(sample))
         path = ridge_path(total, penalty_grid(total) if penalties is None else penalties)
         others = np.maximum(1 - sample.weights / total.weight, EPSILON)  # their share of the weight

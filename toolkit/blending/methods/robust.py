@@ -9,6 +9,7 @@ from toolkit.blending.methods.ridge import RidgeResiduals, held_out_residuals
 from toolkit.blending.path import BlendPath
 from toolkit.blending.rows import TrainingRows
 from toolkit.blending.validation.curve import ErrorCurve
+from toolkit.blending.validation.intervals import Calibration
 from toolkit.inputs import warn
 from toolkit.inputs.folds import Folds
 
@@ -19,8 +20,8 @@ AVERAGED = 4  # penalties: the best and three larger, since too little shrinkage
 
 def fit_robust(
     sample: TrainingRows, folds: Folds, centre: bool, loss: str, filling: FoldFilling | None
-) -> tuple[BlendPath, ErrorCurve]:
-    """The blend, as a path of one candidate, and the curve of the last pass.
+) -> tuple[BlendPath, ErrorCurve, Calibration]:
+    """The blend, as a path of one candidate, and the curve and the errors of the last pass.
 
     The squared loss chooses under Huber's weights. The curve is always under the caller's, so that
     it can be set beside that of another method.
@@ -37,9 +38,9 @@ def fit_robust(
     near = slice(max(best + 1 - AVERAGED, 0), best + 1)
     path, curve = found.path, found.curve(sample.weights, loss)
     average = path.weights[:, near].mean(axis=1, keepdims=True)
-    return BlendPath(
-        path.settings[[best]], average, path.intercepts[near].mean(keepdims=True)
-    ), curve
+    chosen = BlendPath(path.settings[[best]], average, path.intercepts[near].mean(keepdims=True))
+    residuals = found.residuals[:, near].mean(axis=1)
+    return chosen, curve, Calibration.of(residuals, sample.weights, found.rows)
 
 
 def warn_if_biased(residuals: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:

@@ -38,8 +38,17 @@ def blend_probabilities(
         "ridge", a weighted sum of log probabilities, shrunk toward equal weights; "pcr", the same
         on their leading principal components; "mixture", the weighted mean of the probabilities
         with the best likelihood; "greedy", Caruana's selection; "mean", their plain mean.
+    folds :
+        A count, one label per row, (train, test) index pairs or a scikit-learn splitter. A blend
+        with nothing to tune is only scored on them, and None skips that.
+    sample_weight : each row's weight, in the fit and in cross-validation.
+    missing : "raise"; "drop", to leave out the rows with a gap and say how many; or "fill", to
+        estimate a missing model's probabilities from the others in its row.
+    seed : how a count of folds deals out the rows.
 
-    The rest is as for `blend`.
+    Returns
+    -------
+    A `ProbabilityBlend`, with `weights`, `predict_proba` and `predict`.
 
     Examples
     --------

@@ -9,6 +9,8 @@ import numpy as np
 from scipy.special import log_softmax
 
 from toolkit.blending.gaps.filling import FoldFilling
+from toolkit.blending.gaps.normal import GapModel
+from toolkit.blending.gaps.overlap import tying_chances
 from toolkit.blending.probabilities import log_pools, mixtures
 from toolkit.blending.probabilities.likelihood import likelihood
 from toolkit.blending.probabilities.newton import Prior, Solution, minimise, solve
@@ -88,7 +90,7 @@ class PoolFitter:
         """Rows with the models that all the training rows, or that split's, can estimate."""
         if not rows.gaps:
             return rows
-        model = self.filling.model if split is None else self.filling.split_models[split]
+        model = self._gap_model(split)
         scores = model.fill(np.concatenate(log_scores(rows.layers)))
         return replace(
             rows, layers=filled_layers(rows.layers[:, :, model.estimated], scores), gaps=False
@@ -110,15 +112,34 @@ class PoolFitter:
             own = np.clip(rows.of_true_class(), 0, 1)
             return (1 - method.smoothing) * own + method.smoothing / rows.n_classes
 
-        def fit(rows: LabelledRows) -> np.ndarray:
+        def fit(rows: LabelledRows, lacking: np.ndarray | None) -> np.ndarray:
             assert method.average is not None
-            return method.average(chances(rows), rows.weights)
+            if lacking is None:
+                return method.average(chances(rows), rows.weights)
+            imaginary, weights = tying_chances(lacking)
+            every = np.vstack([chances(rows), imaginary])
+            return method.average(every, np.append(rows.weights, weights))
 
         curve = None
         if scored and self.folds is not None:
-            losses = [[-b.weights @ np.log(chances(b) @ fit(a))] for a, b in self._splits()]
+            losses = []
+            for number, ((train, _), (seen, held)) in enumerate(
+                zip(self.folds, self._splits(), strict=True)
+            ):
+                weights = fit(seen, self._shortfalls(train, number))
+                losses.append([-held.weights @ np.log(chances(held) @ weights)])
             curve = self._curve(np.zeros(1, dtype=int), np.array(losses))
-        return FittedPool(fit(self.rows), np.zeros(self.rows.n_classes), method.smoothing, 0, curve)
+        weights = fit(self.rows, self._shortfalls(slice(None), None))
+        return FittedPool(weights, np.zeros(self.rows.n_classes), method.smoothing, 0, curve)
+
+    def _shortfalls(self, rows: np.ndarray | slice, split: int | None) -> np.ndarray | None:
+        """Of all the rows or a training part. Pools of logs have a penalty, and need none."""
+        if not self.given.gaps:
+            return None
+        return self.filling.shortfalls(rows, self._gap_model(split))
+
+    def _gap_model(self, split: int | None) -> GapModel:
+        return self.filling.model if split is None else self.filling.split_models[split]
 
     def _ridge(self) -> FittedPool:
         assert self.folds is not None

@@ -107,18 +107,22 @@ class ProbabilityBlend(BlendReport):
         return np.exp(self._log_probabilities(outputs).values)
 
     def predict(self, outputs: Any) -> np.ndarray:
-        """The most probable class of each row."""
+        """An array of the most probable class of each row of `outputs`."""
         return self.classes[self._log_probabilities(outputs).values.argmax(axis=1)]
 
     def log_loss(self, outputs: Any, y: Any) -> float:
-        """The mean of −log(the probability given to the true class), on these rows."""
+        """The mean of −log(the probability given to the true class `y`), over the `outputs`."""
         logs, codes = self._with_labels(outputs, y)
         return float(-logs[np.arange(len(codes)), codes].mean())
 
     def plot_calibration(
         self, outputs: Any, y: Any, ax: "Axes | None" = None, *, bins: int = 10
     ) -> "Axes":
-        """How often a class occurred against the probability given to it. Use new rows."""
+        """How often a class occurred against the probability given to it. Use new rows.
+
+        `outputs` and `y` are their probabilities and classes, and `bins` the number of equal parts
+        of 0 to 1. It draws on `ax`, or on new axes, and returns them.
+        """
         from toolkit.plots.blending import plot_calibration
 
         bins = whole(bins, "bins", 1, 1_000)
@@ -130,7 +134,7 @@ class ProbabilityBlend(BlendReport):
         return replace(self, weights=self.weights[self._used()])
 
     def summary(self) -> pd.Series:
-        """The main facts of the fit."""
+        """The main facts of the fit, as a Series by name."""
         facts: dict[str, Any] = {"method": self.method, "rows": self.n_rows}
         facts |= {"classes": len(self.classes), "models": len(self.weights)}
         facts["models used"] = int(np.count_nonzero(self.weights))
@@ -142,7 +146,7 @@ class ProbabilityBlend(BlendReport):
         return pd.Series(facts | self._held_out_facts(), dtype=object, name="blend")
 
     def save(self, path: PathLike) -> None:
-        """Write versioned JSON, atomically. `toolkit.load` gives back the same probabilities."""
+        """Write versioned JSON to `path`, atomically. `toolkit.load` gives the same blend back."""
         try:
             classes = list(map(plain_name, self.classes.tolist()))
         except ValueError:

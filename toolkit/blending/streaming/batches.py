@@ -52,14 +52,25 @@ def blend_batches(
     batches : an iterable of `(outputs, y)` pairs. With `target`, an iterable of frames, or a Dask
         frame. Pieces may be Dask's delayed values or futures. Frames are matched by column name.
     target : the column of each frame that holds y.
+    method : any method of `blend` but "robust", which needs the rows again.
+    rule : "cv", the lowest cross-validated error; "cv_1se", the simplest blend within one standard
+        error of it; or for "pcr" a rule of `n_components`, or a number of components.
     folds : a count, the name of a column of fold labels, or one label for each row of the stream.
+    loss : only "squared", since the absolute loss needs the rows again.
+    intercept : whether to allow a constant term.
     sample_weight : the name of a column, or one weight for each row of the stream.
+    missing : "raise", or "drop", to leave out the rows with a gap and say how many.
+    seed : how a count of folds deals out the rows.
+    size : for "subset", the number of models, or the numbers to choose among.
     executor : summarises the pieces in parallel. A Dask client's reduces them where they lie.
     progress : a bar of the rows read; by default after a second.
 
-    The rest is as for `blend`. `method="robust"`, `loss="absolute"` and `missing="fill"` are
-    refused, since they need the rows again.
+    Returns
+    -------
+    A `Blend`. No row is kept, so its `predict_interval` needs a call of `calibrate` first.
 
+    Examples
+    --------
     >>> pieces = [([[1, 10], [2, 30]], [6, 6]), ([[3, 20], [4, 40]], [9, 9])]
     >>> blend_batches(pieces, rule=2).weights.round(6).tolist()
     [2.0, -0.1]

@@ -9,19 +9,14 @@ from scipy.linalg.blas import dsyrk
 from toolkit.blending.path import BlendPath
 from toolkit.blending.rows import TrainingRows
 from toolkit.blending.summaries.factors import PrincipalComponents
-from toolkit.kernels.blending import (
-    centre_products,
-    gather_columns,
-    gather_rows,
-    mirror,
-    sort_by_fold,
-)
+from toolkit.kernels.blending import gather_columns, gather_rows, sort_by_fold
 
 # Cross-products square the condition number. This share of the whole sum of squares is the least
 # that a component, or the residual of y, may hold: they then keep five digits or more.
 SMALLEST_SHARE = 1e-10
 ROWS_PER_FOLD = 384  # the depth of one of OpenBLAS's panels
 BUFFER_CELLS = 2**19
+SMALL_CELLS = 2**16  # a table of no more is summed in NumPy, so that it compiles nothing
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +50,7 @@ class CrossProducts:
     @cached_property
     def components(self) -> PrincipalComponents:
         """The components, by an eigendecomposition."""
-        scatter = np.empty((len(self.shift), len(self.shift) - 1))
-        centre_products(self.sums, self.offset, scatter)
+        scatter = self.sums[:-1, :-2] - self.offset[:, None] * self.sums[-1, :-2]
         ascending, vectors = np.linalg.eigh(scatter[:-1])
         values, vectors = ascending[::-1], vectors[:, ::-1].copy()
         return PrincipalComponents(values, vectors, scatter[-1] @ vectors / values)
@@ -79,7 +73,8 @@ def fold_products(
         return None
     shift = _rough_mean(sample) if centre else np.zeros(p + 1)
     with np.errstate(all="ignore"):
-        sums = _accumulate(sample, labels, count, shift)
+        accumulate = _accumulate_small if n * p <= SMALL_CELLS else _accumulate
+        sums = accumulate(sample, labels, count, shift)
         whole = sums.sum(axis=0)
         if not np.isfinite(whole).all():
             return None
@@ -95,6 +90,18 @@ def fold_products(
 def _rough_mean(sample: TrainingRows) -> np.ndarray:
     few = sample[:: len(sample) // 64 + 1]
     return np.append(few.outputs.mean(axis=0), few.y.mean())
+
+
+def _accumulate_small(
+    sample: TrainingRows, labels: np.ndarray, count: int, shift: np.ndarray
+) -> np.ndarray:
+    """What `_accumulate` gives, from a copy of the table."""
+    z = np.ones((len(sample), len(shift) + 1))
+    np.subtract(sample.outputs, shift[:-1], out=z[:, :-2])
+    z[:, -2] = sample.y - shift[-1]
+    z *= np.sqrt(sample.weights)[:, None]
+    blocks = (z[labels == fold] for fold in range(count))
+    return np.array([block.T @ block for block in blocks])
 
 
 def _accumulate(
@@ -122,7 +129,7 @@ def _accumulate(
         for fold in np.flatnonzero(np.diff(starts)):
             _add_products(buffer[starts[fold] : starts[fold + 1]], sums[fold], by_column)
     for part in sums:
-        mirror(part)
+        part += np.tril(part, -1).T
     return sums
 
 

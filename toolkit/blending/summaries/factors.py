@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack, svd
 
+from toolkit.blending.gaps.overlap import tying_rows
 from toolkit.blending.path import BlendPath
 from toolkit.blending.rows import BLOCK_ROWS, TrainingRows
 
@@ -30,12 +31,14 @@ class PrincipalComponents(NamedTuple):
 class TriangularFactor:
     """Rows Z = [outputs, y] of total `weight`, as a `mean` and an R with RᵀR = Σ w (z − mean)².
 
-    Without an intercept nothing is centred, and `mean` is zero.
+    Without an intercept nothing is centred, and `mean` is zero. If R has been `tied`, `ties` are
+    the outputs of the imaginary rows among its own.
     """
 
     weight: float
     mean: np.ndarray
     r: np.ndarray
+    ties: np.ndarray | None = None
 
     @cached_property
     def noise(self) -> float:
@@ -83,6 +86,19 @@ class TriangularFactor:
         found = decompose(self.r[:, models] / lengths, self.r[:, -1], noise)
         weights[models] = found.loadings @ found.slopes / lengths
         return weights, len(found.slopes)
+
+    def tied(self, shortfalls: np.ndarray | None) -> "TriangularFactor":
+        """With the imaginary rows that tie the weights of the models that seldom met."""
+        models = self.varying
+        if shortfalls is None or len(models) < 2:
+            return self
+        lengths = self.lengths[models]
+        y = self.r[:, -1] / (np.hypot.reduce(self.r[:, -1], initial=0.0) or 1.0)
+        shares = shortfalls[np.ix_(models, models)] / self.weight
+        imaginary = np.zeros((len(models), len(self.mean)))
+        imaginary[:, models] = tying_rows(shares, lengths, y @ self.r[:, models] / lengths)
+        r = _triangle(np.vstack([self.r, imaginary]))
+        return TriangularFactor(self.weight, self.mean, r, imaginary[:, :-1])
 
     def losses(self, path: BlendPath) -> np.ndarray:
         """Each candidate's weighted sum of squared errors on these rows."""

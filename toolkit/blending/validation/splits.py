@@ -20,6 +20,7 @@ from toolkit.blending.summaries.factors import (
     summarise,
 )
 from toolkit.blending.validation.curve import ErrorCurve
+from toolkit.blending.validation.intervals import HeldOutErrors
 from toolkit.inputs.folds import Folds
 
 Summary = TriangularFactor | CrossProducts
@@ -50,16 +51,23 @@ class Validation(NamedTuple):
 
 
 def cross_validate(
-    fit: Callable[[Any], BlendPath], validation: Validation, settings: np.ndarray, centre: bool
+    fit: Callable[[Any], BlendPath],
+    validation: Validation,
+    settings: np.ndarray,
+    centre: bool,
+    errors: HeldOutErrors | None = None,
 ) -> ErrorCurve:
     """The curve over those of the `settings` that every training part can fit.
 
     A part with gaps may know only a few of the models. It does not cut the curve short: its last
-    candidate stands in for those that it lacks.
+    candidate stands in for those that it lacks. `errors` is given each split's path.
     """
     losses, weights, alone = [], [], []
     for split in validation.splits:
-        row = split.losses(fit(split.train))[: len(settings)]
+        path = fit(split.train)
+        if errors is not None:
+            errors.add(path, split.filled)
+        row = split.losses(path)[: len(settings)]
         if split.filled is not None:
             row = np.pad(row, (0, len(settings) - len(row)), mode="edge")
         losses.append(row)
@@ -93,12 +101,12 @@ def split_rows(
     Folds that partition complete rows take one pass: each training part is a merger of folds.
     """
     if folds is None:
-        return summarise(sample, centre), None
-    if folds.labels is None or filling is not None:
+        return summarise(sample, centre).tied(sample.shortfalls), None
+    if folds.labels is None or filling is not None or sample.shortfalls is not None:
         splits = _one_by_one(sample, folds, centre, loss, filling)
         first = next(splits)
         validation = Validation(chain([first], splits), folds.variance_factor, first.train)
-        return summarise(sample, centre), validation
+        return summarise(sample, centre).tied(sample.shortfalls), validation
     found = fold_products(sample, folds.labels, centre) if allow_products else None
     total, trains, parts = found or split_factors(
         [summarise(sample, centre, test) for test in folds.tests()]
@@ -113,8 +121,12 @@ def _one_by_one(
     sample: TrainingRows, folds: Folds, centre: bool, loss: str, filling: FoldFilling | None
 ) -> Iterator[ScoredSplit]:
     for number, (train, test) in enumerate(folds):
-        seen = sample if filling is None else replace(sample, outputs=filling.for_split(number))
-        split = _scored_by_rows(summarise(seen, centre, train), seen, test, loss)
+        seen = sample
+        if filling is not None:
+            lacking = filling.shortfalls(train, filling.split_models[number])
+            seen = replace(sample, outputs=filling.for_split(number), shortfalls=lacking)
+        part = summarise(seen, centre, train).tied(seen.shortfalls)
+        split = _scored_by_rows(part, seen, test, loss)
         yield split if filling is None else split._replace(filled=seen)
 
 

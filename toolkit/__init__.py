@@ -13,10 +13,12 @@ _EXPORTS = {
     "blending": [
         "Blend",
         "ProbabilityBlend",
+        "RollingBlend",
         "blend",
         "blend_batches",
         "blend_probabilities",
         "compare_blends",
+        "rolling_blend",
     ],
     "components": ["PCA", "RotatedPCA", "n_components", "pca"],
     "inputs": ["drop_redundant", "nearest_correlation", "redundant_columns"],
@@ -46,10 +48,12 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers; "as" marks e
     from toolkit import plots as plots
     from toolkit.blending import Blend as Blend
     from toolkit.blending import ProbabilityBlend as ProbabilityBlend
+    from toolkit.blending import RollingBlend as RollingBlend
     from toolkit.blending import blend as blend
     from toolkit.blending import blend_batches as blend_batches
     from toolkit.blending import blend_probabilities as blend_probabilities
     from toolkit.blending import compare_blends as compare_blends
+    from toolkit.blending import rolling_blend as rolling_blend
     from toolkit.components import PCA as PCA
     from toolkit.components import RotatedPCA as RotatedPCA
     from toolkit.components import n_components as n_components

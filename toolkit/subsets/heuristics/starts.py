@@ -242,12 +242,15 @@ class Descent:
     def end_of(self, entry: Entry, time_is_up: Timer, thorough: bool) -> Entry:
         """Move downhill from that subset, until no move helps or the time is up.
 
-        Under least squares the estimates are exact. Under a deviance only the most promising moves
-        are fitted, and then, if it is `thorough`, all of them.
+        Under least squares the estimates are exact. Under a deviance it fits at first only the most
+        promising move of each turn, then a few, and then, if it is `thorough`, all of them.
         """
         self.time_is_up = time_is_up
+        entry = self._descend(entry, 1)
+        if self.space.data is None:
+            return entry
         entry = self._descend(entry, PROMISING)
-        while thorough and self.space.data is not None:
+        while thorough:
             better = self._descend(entry, None, once=True)
             if better is entry:
                 break

@@ -85,7 +85,7 @@ def rolling_blend(
 
     Examples
     --------
-    >>> forecasts = {"low": [0, 1, 2, 3], "high": [4, 5, 6, 7]}
+    >>> forecasts = [[0, 4], [1, 5], [2, 6], [3, 7]]
     >>> rolled = rolling_blend(forecasts, [1, 2, 3, 4], method="convex", start=2)
     >>> rolled.predictions.round(6).tolist(), rolled.blend.weights.round(6).tolist()
     ([nan, nan, 3.0, 4.0], [0.75, 0.25])

@@ -1,5 +1,6 @@
 """`PrincipalVariables`: the subset search as a feature selector."""
 
+from collections.abc import Hashable
 from typing import Any, Self
 
 import numpy as np
@@ -8,14 +9,14 @@ from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import type_of_target
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from toolkit.estimators.arguments import check_order, read_seed
+from toolkit.estimators.features import as_numbers, for_formula, left_side
 from toolkit.inputs.arguments import is_whole
 from toolkit.inputs.messages import shown
 from toolkit.subsets import best_subsets
 from toolkit.subsets.problem.criteria import CRITERIA
-from toolkit.subsets.problem.formulas.design import pandas_frame
 
 SUPERVISED = [name for name, criterion in CRITERIA.items() if criterion.supervised]
 OF_NUMBERS = ("r2", "wald", "deviance")  # the others take whole numbers in y as class labels
@@ -34,6 +35,10 @@ class PrincipalVariables(SelectorMixin, BaseEstimator):
         labels.
     formula : such as "y ~ ." or "~ age * sector". A name to the left of ~ stands for `y`, and makes
         "r2" the default criterion. `transform` keeps the features that the chosen terms read.
+    ridge : the price of the squared slopes. It makes "r2" the default criterion, as `family` and
+        `trials` make it "deviance".
+    offset, trials : for "deviance", each a column of `X`, so that it follows its rows into any
+        fold. It is no candidate, and `transform` does not keep it.
     random_state : the `seed` of the heuristics.
 
     The rest is as for `best_subsets`.
@@ -67,6 +72,9 @@ class PrincipalVariables(SelectorMixin, BaseEstimator):
         intercept: bool = True,
         missing: str = "raise",
         family: str | None = None,
+        ridge: float = 0.0,
+        offset: Hashable | None = None,
+        trials: Hashable | None = None,
         method: str = "exact",
         time_limit: float | None = 60.0,
         workers: int | None = None,
@@ -88,6 +96,9 @@ class PrincipalVariables(SelectorMixin, BaseEstimator):
         self.intercept = intercept
         self.missing = missing
         self.family = family
+        self.ridge = ridge
+        self.offset = offset
+        self.trials = trials
         self.method = method
         self.time_limit = time_limit
         self.workers = workers
@@ -95,14 +106,17 @@ class PrincipalVariables(SelectorMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Search for the best subset of the columns of `X`."""
+        """Search for the best subset of the columns of `X`, and return the selector.
+
+        `y` is the target of a supervised criterion, and `sample_weight` has one for each row.
+        """
         options = self.get_params()
         asked, seed = options.pop("n_features_to_select"), read_seed(options.pop("random_state"))
         options["criterion"] = self._criterion()
         if self.intercept is True:  # which leaves a formula free to remove it
             del options["intercept"]
         check_order(X, y=y if self._criterion() in SUPERVISED else None)
-        X, y = self._read(X, y) if self.formula is None else self._read_for_formula(X, y)
+        X, y = self._read(X, y)
         size = self._size(asked)
         found = best_subsets(
             X, size, target=y, sample_weight=sample_weight, seed=seed, progress=False, **options
@@ -127,34 +141,22 @@ class PrincipalVariables(SelectorMixin, BaseEstimator):
         return self.subset_.reconstruct(X)
 
     def _criterion(self) -> str:
-        """The default yields to "r2" under a formula that names a target."""
-        regression = self.criterion == "rm" and _left_side(self.formula)
-        return "r2" if regression else self.criterion
+        """The default yields to what only a regression has."""
+        if self.criterion != "rm":
+            return self.criterion
+        if self.family is not None or self.trials is not None:
+            return "deviance"
+        return "r2" if left_side(self.formula) or self.ridge else "rm"
 
     def _read(self, X: Any, y: Any) -> tuple[Any, Any]:
-        finite = True if self.missing == "raise" else "allow-nan"
-        checks = {"ensure_min_samples": 2, "ensure_all_finite": finite}
-        if self.criterion in SUPERVISED:
-            X, y = validate_data(self, X, y, multi_output=True, **checks)
-            classes = type_of_target(y, raise_unknown=True) in ("binary", "multiclass")
-            y = y.astype(str) if classes and self.criterion not in OF_NUMBERS else y
-        else:
-            X, y = validate_data(self, X, **checks), None
-        if hasattr(self, "feature_names_in_"):
-            X = pd.DataFrame(X, columns=self.feature_names_in_)
-        return X, y
-
-    def _read_for_formula(self, X: Any, y: Any) -> tuple[Any, Any]:
-        """The text of `X` stays for the formula to code, and `y` takes the left side's name."""
-        frame, left = pandas_frame(X, "X"), _left_side(self.formula).strip("`")
-        validate_data(self, X, skip_check_array=True)
-        if y is None or self._criterion() not in SUPERVISED:
-            return frame, None
-        if not left:
-            return frame, y
-        if left in frame:
-            raise ValueError(f"The formula's target, {shown(left)}, is y. Drop that column of X.")
-        return frame.assign(**{left: getattr(y, "array", y)}), None
+        criterion = self._criterion()
+        if self.formula is not None:
+            return for_formula(self, X, y if criterion in SUPERVISED else None)
+        if criterion not in SUPERVISED:
+            return as_numbers(self, X)[0], None
+        X, y = as_numbers(self, X, y, multi_output=True)
+        classes = type_of_target(y, raise_unknown=True) in ("binary", "multiclass")
+        return X, y.astype(str) if classes and criterion not in OF_NUMBERS else y
 
     def _size(self, asked: Any) -> int | None:
         if asked is None:
@@ -174,11 +176,7 @@ class PrincipalVariables(SelectorMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = self.criterion in SUPERVISED
+        tags.target_tags.required = self._criterion() in SUPERVISED
         tags.input_tags.allow_nan = self.missing != "raise"
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-
-def _left_side(formula: Any) -> str:
-    return formula.partition("~")[0].strip() if isinstance(formula, str) and "~" in formula else ""

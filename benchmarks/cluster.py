@@ -5,7 +5,6 @@ python -m benchmarks.cluster [processes] [simulation]
 
 import heapq
 import sys
-from concurrent.futures import Future
 from functools import partial
 from statistics import median
 from time import perf_counter
@@ -19,11 +18,12 @@ import toolkit
 from benchmarks.reference import WARM_UP, Case, matrix
 from benchmarks.timing import race
 from toolkit.subsets.exact import slices
+from toolkit.subsets.exact.goals import BySize
 from toolkit.subsets.exact.state import SearchState
-from toolkit.subsets.problem import nodes
 from toolkit.subsets.problem.arguments import pose
-from toolkit.subsets.running import exact_search as run
+from toolkit.subsets.running import exact_search
 from toolkit.subsets.running.dispatch import Dispatcher
+from toolkit.subsets.running.driver import Workers
 
 SHORT, LONG = Case("sonar", "rv", 9), Case("sonar", "rm", 12)
 search = partial(toolkit.best_subsets, time_limit=None, progress=False)
@@ -45,15 +45,15 @@ def processes():
 
 
 def new_state(case):
-    state = SearchState(pose(cov=matrix(case.name), criterion=case.criterion), [case.size], 1, True)
-    state.add(nodes.stack_of(*state.roots()))
+    state = SearchState(BySize(pose(cov=matrix(case.name), criterion=case.criterion), [case.size]))
+    state.plant()
     return state
 
 
 def dask_costs():
     """The round trip of a slice with no work, and what each of a burst of them takes."""
     state = new_state(LONG)
-    job = state.slice_of(state.stacks[0], 0)
+    job = state.slice_of(0, 0)
     with cluster(1) as workers, workers.get_client() as client:
         submit = partial(client.get_executor(pure=False).submit, slices.run, job)
         trip = median(race(lambda: submit().result(), patience=0)[0][0] for _ in range(50))
@@ -61,47 +61,48 @@ def dask_costs():
     return trip, burst / 200
 
 
-class Simulation(Dispatcher):
-    """The real dispatcher and real slices, on a clock by which the slices run side by side.
+class Simulation(Workers):
+    """Workers for the real dispatcher's real slices, on a clock by which they run side by side.
 
     The dispatcher's own time counts in full, and so does Dask's for each slice, as if in series.
     """
 
-    def __init__(self, state, count, trip, each):
-        super().__init__(state, None, self)
-        self.trip, self.each, self.shift = trip, each, -perf_counter()
-        self.free, self.due, self.lengths = [0.0] * count, [], []
+    def __init__(self, count, trip, each):
+        super().__init__(None)
+        self.remote = True
+        self.trip = trip
+        self.each = each
+        self.shift = -perf_counter()
+        self.free = [0.0] * count  # when each worker is
+        self.due = []
+        self.lengths = []
 
     def now(self):
         return perf_counter() + self.shift
 
-    def submit(self, function, job):
-        future, outcome = Future(), function(job)
-        future.set_result(outcome)
+    def submit(self, function, job, take):
+        outcome = function(job)
         self.shift += self.each - outcome.seconds
         end = max(self.now() + self.trip / 2, self.free[0]) + outcome.seconds
         heapq.heapreplace(self.free, end)
-        heapq.heappush(self.due, (end + self.trip / 2, len(self.lengths), future))
+        heapq.heappush(self.due, (end + self.trip / 2, len(self.lengths), partial(take, outcome)))
         self.lengths.append(outcome.seconds)
-        return future
 
-    def _take_back(self):
+    def take_back(self, _):
         self.shift += max(self.due[0][0] - self.now(), 0)
         while self.due and self.due[0][0] <= self.now():
-            self._record(heapq.heappop(self.due)[2])
+            heapq.heappop(self.due)[2]()
 
 
 def simulate(case, count, trip, each):
     """A whole search, with its start from swap and its choice of bounds, under a `Simulation`."""
-    made = []
-
-    def dispatcher(state, *_):
-        made.append(Simulation(state, count, trip, each))
-        return made[0]
-
-    with patch.object(run, "Dispatcher", dispatcher):
+    workers = Simulation(count, trip, each)
+    with (
+        patch.object(exact_search, "Workers", lambda *_: workers),
+        patch.object(Dispatcher, "now", lambda _: workers.now()),
+    ):
         search(**case.question(), workers=1)
-    return made[0]
+    return workers
 
 
 def simulation():

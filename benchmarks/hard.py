@@ -3,8 +3,8 @@
 python -m benchmarks.hard [--minutes M] [PART ...]
 
     stick    rm against the reference's plain search under the spectral bound, if that is there
-    rm       sonar rm 12 against the release
-    rv       rv against the release, which is cut off at five minutes
+    rm       sonar rm 12 against the first release
+    rv       rv against the first release, which is cut off at five minutes
     stopped  searches stopped after two seconds, against method="swap"
 
 and, only if named, these, which take all cores and may take an hour or more:
@@ -79,7 +79,7 @@ def against_release(cases, time_limit):
     """The ratios of the release's times to ours. A search that is cut off counts that time."""
     print(f"{'':28}{'release':>12}{'ours':>12}{'speed':>8}")
     ratios = []
-    with release.Release() as old:
+    with release.Release(release.FIRST) as old:
         old.answer(**SMALL.question())  # compiles
         for case in cases:
             asked = case.question() | {"time_limit": time_limit}

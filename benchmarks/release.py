@@ -1,4 +1,4 @@
-"""The baseline of the benchmarks: the released toolkit, taken from git, in a process of its own.
+"""The baseline of the benchmarks: a released toolkit, taken from git, in a process of its own.
 
     with Release() as release:
         theirs, ours = race_release(release, cov=matrix, sizes=10)
@@ -20,7 +20,8 @@ from pathlib import Path
 from time import perf_counter
 from typing import NamedTuple
 
-COMMIT = "54a3db7"
+FIRST = "54a3db7"
+LATEST = "c412489"
 ROOT = Path(__file__).resolve().parents[1]
 ONE_CORE = {"workers": 1, "time_limit": None, "progress": False}
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
@@ -52,13 +53,13 @@ def answer(**question):
 
 
 @cache
-def folder():
+def folder(commit=LATEST):
     """Where the release is unpacked. It stays there with its compiled kernels, for the next run."""
-    target = ROOT / "build" / f"release-{COMMIT}"
+    target = ROOT / "build" / f"release-{commit}"
     if not target.is_dir():
-        archive = subprocess.run(["git", "archive", COMMIT], cwd=ROOT, capture_output=True)
+        archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True)
         if archive.returncode:
-            sys.exit(f"The baseline is commit {COMMIT}. Use a full clone: git fetch --unshallow")
+            sys.exit(f"The baseline is commit {commit}. Use a full clone: git fetch --unshallow")
         target.parent.mkdir(exist_ok=True)
         unpacked = Path(tempfile.mkdtemp(dir=target.parent))
         with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
@@ -95,8 +96,8 @@ class Process:
 
 
 class Release(Process):
-    def __init__(self, kernel_cache=None):
-        super().__init__(folder(), kernel_cache)
+    def __init__(self, commit=LATEST):
+        super().__init__(folder(commit))
 
 
 def race_release(release, patience=3.0, rounds=5, **question):

@@ -16,7 +16,7 @@ LAYERS = [
     {"subsets"},
     {"blending", "scales", "averaging"},
     {"experiments", "estimators", "loading"},
-    {"plots"},
+    {"plots", "compiling", "__main__"},
 ]
 LEVEL = {part: level for level, parts in enumerate(LAYERS) for part in parts}
 OWNERS = {"numba": "kernels", "llvmlite": "kernels", "sklearn": "estimators", "tqdm": "progress"}
@@ -38,6 +38,8 @@ def imports(node, deferred=False):
 def allowed(part, name, deferred):
     if name[0] != "toolkit":
         return OWNERS.get(name[0], part) == part
+    if len(name) == 1:  # the whole package
+        return LEVEL[part] == len(LAYERS) - 1
     if name[1] == "plots" and deferred:  # a result's plot method
         return LEVEL[part] > 0
     return name[1] in (part, "__version__") or LEVEL[name[1]] < LEVEL[part]

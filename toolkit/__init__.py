@@ -1,7 +1,41 @@
-"""Proven best subsets of variables, and PCR* blends of near-identical models.
+"""Proven best subsets of variables, and blends of near-identical models.
 
-Names load on first use, so that importing the package costs nothing and a search never pays for
-the libraries that only blending needs.
+    import toolkit
+
+    cells, diagnosis = toolkit.datasets.load("wdbc")
+    found = toolkit.best_subsets(cells, sizes=range(1, 6))  # which few stand for all the rest?
+    found[3].columns, found[3].value, found[3].proven
+
+    wages = toolkit.datasets.table("wages")
+    model = toolkit.best_model(wages, formula="log(wage) ~ .")  # the regression of least BIC
+    model.summary(), model.predict(wages)
+
+    fit = toolkit.blend(outputs, y)  # a column of outputs for each model
+    fit.predict(new_outputs)
+
+Choosing variables
+    best_subsets, score_subset   the best subsets of each size; the value of a given one
+    held_out_values, subset_stability   how a choice holds on other rows
+    short_form                   the best few items of a questionnaire's scales
+Regressions
+    best_model                   one model, by BIC, AIC or cross-validation
+    average_models               all the models, each weighed by its probability
+Combining models
+    blend, blend_probabilities   of regressions; of classifiers
+    rolling_blend, blend_batches over time; over more rows than memory holds
+    compare_blends               which method to use
+Principal components
+    pca, n_components            with rotations, outliers and stopping rules
+Housekeeping
+    load                         open what a result's `save` wrote
+    compile                      fill the cache of kernels beforehand
+    drop_redundant, redundant_columns, nearest_correlation   repair a table or a matrix
+Teaching
+    sweep, unsweep, SubsetState, all_regressions, search_tree, r1, rv, gcd
+Modules
+    datasets, estimators (for scikit-learn), experiments, plots
+
+`help` on any of these describes its arguments and its result. The manual is in the folder docs.
 """
 
 from importlib import import_module
@@ -9,6 +43,7 @@ from typing import TYPE_CHECKING, Any
 
 __version__ = "0.3.0"
 
+# Names load on first use, so that a search never pays for the libraries that only blending needs.
 _EXPORTS = {
     "blending": [
         "Blend",
@@ -20,6 +55,7 @@ _EXPORTS = {
         "compare_blends",
         "rolling_blend",
     ],
+    "compiling": ["compile"],
     "components": ["PCA", "RotatedPCA", "n_components", "pca"],
     "inputs": ["drop_redundant", "nearest_correlation", "redundant_columns"],
     "loading": ["load"],
@@ -54,6 +90,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers; "as" marks e
     from toolkit.blending import blend_probabilities as blend_probabilities
     from toolkit.blending import compare_blends as compare_blends
     from toolkit.blending import rolling_blend as rolling_blend
+    from toolkit.compiling import compile as compile
     from toolkit.components import PCA as PCA
     from toolkit.components import RotatedPCA as RotatedPCA
     from toolkit.components import n_components as n_components
@@ -84,7 +121,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers; "as" marks e
     from toolkit.subsets.validation import held_out_values as held_out_values
     from toolkit.subsets.validation import subset_stability as subset_stability
 else:
-    __all__ = sorted(_HOMES)
+    __all__ = sorted(_HOMES.keys() - {"compile"})  # `import *` must not hide Python's own
 
     def __getattr__(name: str) -> Any:
         if name in _MODULES:

@@ -24,6 +24,7 @@ _TARGETS = {
     "concrete": "compressive_strength",
     "cpu": "perf",
     "diabetes": "progression",
+    "gasoline": "octane",
     "hitters": "Salary",
     "house_prices": "price",
     "housing": "medv",

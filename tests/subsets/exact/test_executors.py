@@ -121,6 +121,22 @@ def test_a_closed_dask_client_leaves_the_best_so_far(client, expected, delay, sl
 
 
 @pytest.mark.processes
+def test_two_equal_searches_on_one_client_do_not_cancel_each_other(client, expected, slice_length):
+    def ctrl_c(count):
+        if count == 2:
+            raise KeyboardInterrupt
+
+    def stop_an_equal_search(count):
+        if count == 2:
+            with pytest.warns(UserWarning, match="interrupted"):
+                best_subsets(**QUESTION, executor=Watched(client.get_executor(), ctrl_c))
+
+    slice_length(1e7)
+    found = best_subsets(**QUESTION, executor=Watched(client.get_executor(), stop_an_equal_search))
+    assert answer(found) == expected
+
+
+@pytest.mark.processes
 def test_a_dask_worker_is_killed_in_the_middle(client, expected, slice_length):
     victim = min(client.run(os.getpid).values())
 

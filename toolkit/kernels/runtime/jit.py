@@ -1,8 +1,10 @@
 """How kernels are compiled: the flags and the cache."""
 
+import gc
 import re
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -36,6 +38,18 @@ def _digest(module: str) -> str:
     return f"{zlib.crc32(''.join([source, *map(_digest, imported)]).encode()):08x}"
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """The compiler keeps most of what it makes, so the collector wastes a tenth of its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
 def _cached(function: Function, options: dict[str, Any]) -> Function:
     if config.DISABLE_JIT:  # type: ignore[attr-defined]
         return np.errstate(all="ignore")(function)  # as quiet about spare lanes as compiled code
@@ -43,7 +57,7 @@ def _cached(function: Function, options: dict[str, Any]) -> Function:
     function.__qualname__ += f"_{_digest(function.__module__)}"
     dispatcher: Any = njit(nogil=True, **options)(function)
     numba_internals.cache_on_disk(dispatcher)
-    dispatcher.compile = waiting.stopping_cleanly()(dispatcher.compile)
+    dispatcher.compile = waiting.stopping_cleanly()(_without_collection()(dispatcher.compile))
     return cast(Function, dispatcher)
 
 

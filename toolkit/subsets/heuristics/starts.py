@@ -321,7 +321,10 @@ def smallest(
     """The forced terms alone if they are wanted, or else some subset of the first size with one."""
     if wants(problem.include):
         return list(filter(None, [scored(problem, problem.include)]))
-    found = (any_allowed(problem, size, time_is_up) for size in sizes if size)
+    sizes = filter(None, sizes)
+    if problem.constraints.quotas:  # a size of which no example is known may take long
+        sizes = sorted(sizes, key=problem.constraints.is_undecided)
+    found = (any_allowed(problem, size, time_is_up) for size in sizes)
     return next(([entry] for entry in found if entry and wants(entry[1])), [])
 
 

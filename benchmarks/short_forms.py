@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.reference import FOLDER
-from toolkit.scales import short_form
+from toolkit import short_form
 from toolkit.scales.inequalities import load_kernel
 
 TARGET_SECONDS = 10
@@ -43,12 +43,14 @@ def check_known(answers, keys):
 
 
 def timed(name, answers, key, size=10, **options):
-    """The whole call, with its five folds, on one core."""
+    """The whole call, with its five folds unless the options say otherwise, on one core."""
     start = perf_counter()
     form = short_form(answers, {name: key}, size, workers=1, **options)
     seconds = perf_counter() - start
     row = form.summary().iloc[0]
-    label = f"{size} of {len(key)}, {name}" + ", α raised by 0.02" * bool(options)
+    label = f"{size} of {len(key)}, {name}" + "".join(
+        f", {option}={value!s:.5}" for option, value in options.items()
+    )
     print(f"{label:52} {seconds:6.2f} s  r {row.r:.5f}  α {row.alpha:.3f}  proven {form.proven}")
     return row.alpha, form.proven and seconds < TARGET_SECONDS
 
@@ -72,8 +74,8 @@ def main():
         if name != "one factor":  # whose best form has nearly the highest α already
             met &= timed(name, answers, key, min_alpha=alpha + 0.02)[1]
     timed("five facets", *simulated(5), size=20)
-    timed("six facets", *simulated(6, items=60), size=15)
-    timed("one factor", *simulated(0, items=60), size=20)
+    timed("six facets", *simulated(6, items=60), size=15, folds=None)
+    timed("one factor", *simulated(0, items=60), size=20, folds=None)
     raise SystemExit(0 if met else "A value or the target was missed.")
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tests.scales import brute
-from toolkit.scales import short_form
+from toolkit import short_form
 from toolkit.scales.inequalities import Tree
 from toolkit.subsets.tuning import tuned
 

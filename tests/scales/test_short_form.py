@@ -7,8 +7,7 @@ import pytest
 
 import toolkit
 from tests.scales import brute
-from toolkit import saving
-from toolkit.scales import short_form
+from toolkit import saving, short_form
 
 BFI = toolkit.datasets.table("bfi")
 FULL = BFI.dropna()

@@ -48,7 +48,8 @@ def read_header(data: Any) -> Table:
     """The columns of `data` without its cells, since those outside the scales may hold anything."""
     frame = inputs.as_frame(data, name="data")
     if frame is not None:
-        labels = tuple(frame.schema.names if is_a(frame, "pyarrow", "Table") else frame.columns)
+        is_arrow = is_a(frame, "pyarrow", "Table", "RecordBatch")
+        labels = tuple(frame.schema.names if is_arrow else frame.columns)
         named = labels != tuple(range(len(labels)))
         return Table(np.empty((0, len(labels))), labels, named)
     shape = as_array(data, "data").shape
@@ -176,6 +177,8 @@ def _read_members(items: Any, name: str, keys: dict[Hashable, dict], header: Tab
 
 def _by_scale(value: Any, name: str, keys: Mapping[Hashable, Any]) -> Mapping[Hashable, Any]:
     """An argument that is one value for all the scales, or a dict by scale."""
+    if is_a(value, "pandas", "Series"):
+        value = value.to_dict()
     if not isinstance(value, Mapping):
         return dict.fromkeys(keys, value)
     for scale in value:

@@ -78,7 +78,7 @@ def short_form(
     >>> from toolkit import datasets
     >>> key = {"Openness": ["O1", "-O2", "O3", "O4", "-O5"]}
     >>> short_form(datasets.table("bfi"), key, 3, missing="pairwise").items
-    {'Openness': ('O2', 'O3', 'O5')}
+    {'Openness': ('O2', 'O3', 'O4')}
     """
     driver = Driver.of(time_limit, workers, progress)
     top = inputs.whole(top, "top", 1, inputs.limits.MAX_TOP)

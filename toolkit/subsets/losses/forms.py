@@ -71,7 +71,6 @@ FORMS = {
     forms.DEVIANCE: Form(
         lambda space, spans: np.array([deviance.loss(space, row) for row in spans.members]),
         deviance.superset_bound,
-        power=lambda _: 1.0,
     ),
 }
 

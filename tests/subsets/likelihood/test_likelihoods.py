@@ -132,3 +132,30 @@ def test_a_remote_row_changes_no_choice(far, columns):
     assert (model.indices, model.proven) == ((0, 1), True)
     assert model.bic == pytest.approx(clean.bic + 3 * np.log(200 / 199))
     assert model.summary().to_numpy() == pytest.approx(clean.summary().to_numpy(), rel=1e-5)
+
+
+@pytest.mark.parametrize("batched", [False, True])
+@pytest.mark.parametrize("level", [1e9, 1e13, 1e15])
+def test_huge_counts_hide_no_term(level, batched, tune):
+    """Column 1 gains about 50 of a null deviance that is some 1e15."""
+    tune(batched=batched)
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200, 4))
+    means = level * np.exp(x[:, 0] + 0.4 * x[:, 1] / level**0.5)
+    y = np.round(means + np.sqrt(means) * rng.normal(size=200))
+    model = toolkit.best_model(x, target=y, family="poisson")
+    assert (model.indices, model.proven) == ((0, 1), True)
+    fitted = model.predict(x)  # at such counts the Poisson density is the normal one
+    misfit = np.sum((y - fitted) ** 2 / fitted + np.log(2 * np.pi * fitted))
+    assert model.bic == pytest.approx(misfit + 3 * np.log(200), abs=0.01)
+
+
+def test_a_deviance_too_large_to_compare_claims_no_proof(tmp_path):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200, 3))
+    y = np.round(1e13 * np.exp(x[:, 0] + rng.normal(size=200)))
+    with pytest.warns(UserWarning, match="not proven.*rounding"):
+        toolkit.best_model(x, target=y, family="poisson").save(tmp_path / "model.json")
+    model = toolkit.load(tmp_path / "model.json")
+    assert not model.proven
+    assert f"lower, by at most the gap, {model.gap:.3g}" in repr(model)

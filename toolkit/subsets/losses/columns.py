@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 ORDINARY_RANGE = 1e4  # typical deviations from the centre, beyond which a column is remote
+SCREENED_ROWS = 256
 SAME_VALUE = 1e-13  # values that differ by less than this share of their size differ by rounding
 
 
@@ -26,12 +27,15 @@ def standard_columns(x: np.ndarray, weights: np.ndarray, intercept: bool) -> Col
     """Columns of mean square 1, centred if there is an intercept. A ridge is defined on these."""
     shares = weights / weights.sum()
     means = shares @ x if intercept else np.zeros(x.shape[1])
-    centred = x - means
-    peaks = np.abs(centred).max(axis=0)  # so that tiny units do not vanish when squared
+    values = x - means
+    # Dividing by the peaks first keeps tiny units from vanishing when they are squared.
+    peaks = np.maximum(values.max(axis=0), -values.min(axis=0))
     peaks[peaks == 0] = 1
-    scales = peaks * np.sqrt(shares @ np.square(centred / peaks))
-    scales[scales == 0] = 1
-    return Columns(centred / scales, means, scales, np.ones(len(scales)))
+    values /= peaks
+    roots = np.sqrt(np.einsum("i,ij,ij->j", shares, values, values))
+    roots[roots == 0] = 1
+    values /= roots
+    return Columns(values, means, peaks * roots, np.ones(len(roots)))
 
 
 def robust_columns(
@@ -54,7 +58,8 @@ def remote_columns(
     Quartiles are those of the distinct values, since most rows may hold one code for a gap.
     """
     found = {}
-    for j in np.flatnonzero(_has_pure_end(x, y, family)).tolist():
+    doubtful = np.flatnonzero(~_plainly_ordinary(x, intercept))
+    for j in doubtful[_has_pure_end(x[:, doubtful], y, family)].tolist():
         values = np.unique(x[:, j])
         last = len(values) - 1
         median = values[last // 2]
@@ -67,6 +72,16 @@ def remote_columns(
         if remoteness > ORDINARY_RANGE:
             found[j] = centre, min(remoteness / ORDINARY_RANGE, 1e150)
     return found
+
+
+def _plainly_ordinary(x: np.ndarray, intercept: bool) -> np.ndarray:
+    """The quick test: the quartiles of some of a column's rows are far apart, for its range."""
+    some = np.sort(x[:: -(-len(x) // SCREENED_ROWS)], axis=0)
+    last = len(some) - 1
+    typical = np.diff(some[[last // 4, last // 2, last - last // 4]], axis=0).min(axis=0)
+    low, high = x.min(axis=0), x.max(axis=0)
+    reach = high - low if intercept else np.maximum(high, -low)
+    return np.asarray(typical > 10 * reach / ORDINARY_RANGE)
 
 
 def _has_pure_end(x: np.ndarray, y: np.ndarray, family: str) -> np.ndarray:

@@ -18,6 +18,7 @@ MAX_STEPS = 200
 CONVERGED = 1e-13  # what a further step would gain, over the root of deviance times null deviance
 LEAST_CURVATURE = 1e-4  # times its residual: a row that is fitted very badly would stall a step
 ROUGH_INFLATION = 1e8  # variance inflation up to which cross-products give a step to 7 digits
+EXACT_INFLATION = 1e3  # and standard errors to 12
 SMALLEST_DEVIATION = 1e-15  # keeps the information matrix invertible when a fitted mean underflows
 SINGULAR = 1e-14  # a singular value of weighted columns of length 1 that is mere rounding
 WEAK = 1e-6  # and one whose direction is left alone once the fit has converged
@@ -68,7 +69,8 @@ def mean(predictor: np.ndarray, family: str) -> np.ndarray:
 def variance(predictor: np.ndarray, family: str) -> np.ndarray:
     """That of one trial, or of a count."""
     if family == "binomial":
-        return np.asarray(special.expit(predictor) * special.expit(-predictor))
+        odds = np.exp(-np.abs(predictor))
+        return np.asarray(odds / np.square(1 + odds))
     return mean(predictor, family)
 
 
@@ -85,7 +87,8 @@ def deviance(predictor: np.ndarray, y: np.ndarray, weights: np.ndarray, family: 
     if family == "poisson":
         excess = np.minimum(predictor - link(y, family), 300)
         return float(2 * weights @ np.where(y > 0, y * (np.expm1(excess) - excess), np.exp(excess)))
-    halves = np.logaddexp(0, (1 - 2 * y) * predictor)
+    against = (1 - 2 * y) * predictor
+    halves = np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against)))
     if (mixed := (y > 0) & (y < 1)).any():
         excess = predictor[mixed] - special.logit(y[mixed])
         share = np.where(excess < 0, y[mixed], 1 - y[mixed])
@@ -213,7 +216,7 @@ class Newton:
         return max(found, 0.0)
 
     def step(self, slopes: np.ndarray, final: bool = False, cutoff: float = SINGULAR) -> Step:
-        """A `final` one has the true information, from an orthogonal factor."""
+        """A `final` one has the true information, to all the digits that standard errors need."""
         if not len(slopes):
             return Step(np.empty(0), 0.0, np.empty((0, 0)))
         y, weights, family, intercept, _ = self.outcomes
@@ -232,7 +235,8 @@ class Newton:
             priced = np.eye(len(slopes))[int(intercept) :]
             weighted = np.vstack([weighted, math.sqrt(self.shrinkage) * priced])
             gradient -= self.shrinkage * (priced @ slopes) @ priced
-        if final or (root := _rough_root(weighted)) is None:
+        root = _rough_root(weighted, EXACT_INFLATION if final else ROUGH_INFLATION)
+        if root is None:
             root = _exact_root(weighted, cutoff)
         scores = gradient @ root
         return Step(root @ scores, float(scores @ scores), root)
@@ -266,7 +270,7 @@ def _exact_root(weighted: np.ndarray, cutoff: float) -> np.ndarray:
     return np.asarray(linalg.pinv(triangle / lengths, rtol=cutoff) / lengths[:, None])
 
 
-def _rough_root(weighted: np.ndarray) -> np.ndarray | None:
+def _rough_root(weighted: np.ndarray, largest_inflation: float) -> np.ndarray | None:
     """The inverse Cholesky factor of the cross-products, or None if they lose too many digits.
 
     It is several times as quick as a QR. Its rounding only bends a step, which the next corrects.
@@ -277,7 +281,7 @@ def _rough_root(weighted: np.ndarray) -> np.ndarray | None:
         return None
     root = np.asarray(linalg.lapack.dtrtri(factor)[0])
     inflations = np.square(root * np.sqrt(information.diagonal())[:, None]).sum(axis=1)
-    return root if inflations.max() < ROUGH_INFLATION else None
+    return root if inflations.max() < largest_inflation else None
 
 
 def _separating(

@@ -57,10 +57,11 @@ def weigh_vectors(sample: Sample) -> None:
     y, weights, family, intercept, offset = sample.outcomes
     if sample.ridge and len(sample.responses) and len(y) <= len(sample.kept):
         return  # any columns are independent, and a second copy of them would be large
-    x = sample.columns(range(len(sample.kept)))
-    remote = {} if sample.ridge else remote_columns(x, y, family, intercept)
+    remote = {} if sample.ridge else remote_columns(sample.table.values, y, family, intercept)
+    remote = {i: remote[j] for i, j in enumerate(sample.kept.tolist()) if j in remote}
     if not remote and sample.offset is None and sample.trials is None:
         return
+    x = sample.columns(range(len(sample.kept)))
     excess = np.ones(len(y))
     for j, (centre, remoteness) in remote.items():
         x[:, j] -= centre

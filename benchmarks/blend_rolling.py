@@ -37,13 +37,13 @@ def job(rows: int, options: dict) -> partial:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=300, help="of the shorter table")
+    parser.add_argument("--rows", type=int, default=200, help="of the shorter table")
     rows = parser.parse_args().rows
     print(f"{10 * rows:,} rows of {MODELS} models against {rows:,}: at most {MOST_GROWTH}x")
     growths = []
     with threadpool_limits(1):
         for name, options in CASES.items():
-            few, many = race(job(rows, options), job(10 * rows, options), patience=1, rounds=3)[0]
+            few, many = race(job(rows, options), job(10 * rows, options), patience=2, rounds=3)[0]
             growths.append(many / few)
             print(f"{name:<36}{many / few:5.1f}x the time{100 * many / rows:7.2f} ms a row")
     sys.exit(max(growths) > MOST_GROWTH)

@@ -62,6 +62,14 @@ def test_row_by_row_and_by_leaps_past_the_window(asked, every):
         )
 
 
+@pytest.mark.parametrize("condition", [1e3, 1e9])
+def test_updates_keep_their_digits_on_near_copies_far_from_zero(condition):
+    outputs, y = naive.conditioned(0, condition, n=80, p=5)
+    rolled = rolling_blend(outputs + 100, y, method="pcr", start=75)
+    fit = toolkit.blend(outputs[:79] + 100, y[:79])
+    assert rolled.predictions[79] == pytest.approx(fit.predict(outputs + 100)[79], abs=1e-4)
+
+
 @pytest.mark.filterwarnings("ignore:Dropped")
 @pytest.mark.parametrize(
     "asked",

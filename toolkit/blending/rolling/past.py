@@ -1,16 +1,23 @@
 """The rows that each fit may learn from, and summaries of them that are updated as time passes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from toolkit.blending.gaps.normal import GapModel, fewest_outputs
 from toolkit.blending.gaps.overlap import shortfalls
-from toolkit.blending.methods.options import BlendOptions
+from toolkit.blending.methods.options import METHODS, BlendOptions
 from toolkit.blending.methods.tuning import BlendFitter, Candidate, fit_summary
 from toolkit.blending.rows import TrainingRows
+from toolkit.blending.summaries.cross_products import products_of_factors
 from toolkit.blending.summaries.factors import TriangularFactor, merge, summarise
-from toolkit.blending.validation.splits import Validation, split_factors, splits_scored_by_summary
+from toolkit.blending.validation.splits import (
+    Summary,
+    Validation,
+    split_factors,
+    splits_scored_by_summary,
+)
 from toolkit.inputs.folds import deal, dealt
 
 LEAST_DISCOUNT = 1e-100  # so that no weight underflows to zero
@@ -228,12 +235,18 @@ class RollingFitter:
         now = self.times[known.stop - 1]
         totals = [self.factors[fold].total(now) for fold in sorted(self.factors)]
         parts = [TriangularFactor(t.weight, t.mean[columns], t.r[:, columns]) for t in totals]
-        total, trains, _ = split_factors(parts)
-        validation = None
-        if self.options.tuned:
-            tied = (train.tied(lacking) for train in trains)
-            validation = Validation(splits_scored_by_summary(tied, parts))
-        return fit_summary(total.tied(lacking), validation, known.stop - known.start, self.options)
+        n_rows = known.stop - known.start
+        if not self.options.tuned:
+            return fit_summary(parts[0].tied(lacking), None, n_rows, self.options)
+        found: tuple[Summary, Iterable[Summary], Iterable[Summary]] | None = None
+        if lacking is None and METHODS[self.options.method].spectral:
+            found = products_of_factors(parts, self.options.centre)
+        if found is None:
+            whole, others, _ = split_factors(parts)
+            found = whole.tied(lacking), (train.tied(lacking) for train in others), parts
+        total, trains, folds = found
+        validation = Validation(splits_scored_by_summary(trains, folds))
+        return fit_summary(total, validation, n_rows, self.options)
 
     def _fit_rows(self, known: slice, active: np.ndarray) -> Candidate:
         rows = self._discounted(known)

@@ -1,5 +1,6 @@
 """Rows summarised by cross-products: the fast way, for well-conditioned outputs only."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +9,7 @@ from scipy.linalg.blas import dsyrk
 
 from toolkit.blending.path import BlendPath
 from toolkit.blending.rows import TrainingRows
-from toolkit.blending.summaries.factors import PrincipalComponents
+from toolkit.blending.summaries.factors import PrincipalComponents, TriangularFactor
 from toolkit.kernels.blending import gather_columns, gather_rows, sort_by_fold
 
 # Cross-products square the condition number. This share of the whole sum of squares is the least
@@ -63,10 +64,12 @@ class CrossProducts:
         return np.maximum(np.einsum("ij,ij->j", self.sums @ forms, forms), 0)
 
 
-def fold_products(
-    sample: TrainingRows, labels: np.ndarray, centre: bool
-) -> tuple[CrossProducts, list[CrossProducts], list[CrossProducts]] | None:
-    """Summaries of all rows, of each training part and of each fold; None if inaccurate."""
+SplitProducts = tuple[CrossProducts, list[CrossProducts], list[CrossProducts]]
+"""Summaries of all rows, of each training part and of each fold."""
+
+
+def fold_products(sample: TrainingRows, labels: np.ndarray, centre: bool) -> SplitProducts | None:
+    """From the rows and their folds; None if inaccurate."""
     n, p = sample.outputs.shape
     count = int(labels.max()) + 1
     if n - n // count <= p + 1 or count * p * p > max(n * p, 2**22):
@@ -75,6 +78,24 @@ def fold_products(
     with np.errstate(all="ignore"):
         accumulate = _accumulate_small if n * p <= SMALL_CELLS else _accumulate
         sums = accumulate(sample, labels, count, shift)
+    return _split(sums, shift, centre)
+
+
+def products_of_factors(parts: Sequence[TriangularFactor], centre: bool) -> SplitProducts | None:
+    """From the factor of each fold, which spares the mergers of those; None if inaccurate."""
+    weights = np.array([part.weight for part in parts])
+    means = np.array([part.mean for part in parts])
+    shift = weights / weights.sum() @ means
+    offsets = np.column_stack([means - shift, np.ones(len(parts))])
+    with np.errstate(all="ignore"):
+        sums = weights[:, None, None] * offsets[:, :, None] * offsets[:, None, :]
+        sums[:, :-1, :-1] += [part.r.T @ part.r for part in parts]
+    return _split(sums, shift, centre)
+
+
+def _split(sums: np.ndarray, shift: np.ndarray, centre: bool) -> SplitProducts | None:
+    """Each training part is the whole less its fold."""
+    with np.errstate(all="ignore"):
         whole = sums.sum(axis=0)
         if not np.isfinite(whole).all():
             return None

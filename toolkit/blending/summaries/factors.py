@@ -89,8 +89,7 @@ class TriangularFactor:
 
     def tied(self, shortfalls: np.ndarray | None) -> "TriangularFactor":
         """With the imaginary rows that tie the weights of the models that seldom met."""
-        models = self.varying
-        if shortfalls is None or len(models) < 2:
+        if shortfalls is None or len(models := self.varying) < 2:
             return self
         lengths = self.lengths[models]
         y = self.r[:, -1] / (np.hypot.reduce(self.r[:, -1], initial=0.0) or 1.0)

@@ -145,6 +145,7 @@ def test_huge_counts_hide_no_term(level, batched, tune):
     y = np.round(means + np.sqrt(means) * rng.normal(size=200))
     model = toolkit.best_model(x, target=y, family="poisson")
     assert (model.indices, model.proven) == ((0, 1), True)
+    assert toolkit.best_subsets(x, [1, 2], target=y, family="poisson").best.indices == (0, 1)
     fitted = model.predict(x)  # at such counts the Poisson density is the normal one
     misfit = np.sum((y - fitted) ** 2 / fitted + np.log(2 * np.pi * fitted))
     assert model.bic == pytest.approx(misfit + 3 * np.log(200), abs=0.01)

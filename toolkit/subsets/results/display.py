@@ -36,7 +36,7 @@ def paragraph(lines: list[str]) -> str:
 def describe_fit(model: Model) -> list[str]:
     """The family, the class and n, which all the subsets of one search share."""
     family = model.question.family
-    observed = model.training and model.training.observed
+    observed = model.training.observed if model.training else None
     if observed is None:
         rows = _rows_of_an_older_file(model)
         names = ", ".join(map(shown, model.targets)) if model.training else "the target"
@@ -50,8 +50,8 @@ def describe_fit(model: Model) -> list[str]:
     line += ", with an offset" * observed.offset
     if model.ridge:
         line += f", shrunken by a ridge of {model.ridge:.3g}"
-    lines = [f"{line}, n = {observed.count:,}"]
-    if observed.count != observed.rows and observed.weights == "copies":
+    lines = [f"{line}, n = {observed.n:,}"]
+    if observed.n != observed.rows and observed.weights == "copies":
         lines.append(
             f"That n is the sum of whole weights on {counted(observed.rows, 'row')}, which count "
             "as copies. For relative weights, pass sample_weight=w / w.sum()."
@@ -112,10 +112,13 @@ def note_on_intervals(model: Model, level: float, floored: bool) -> str:
     return note + " They are Bayesian, with the ridge as the prior." * bool(model.ridge)
 
 
-def _measures(model: Model) -> str:
-    kept = 1 - model.loss
+def _value_name(model: Model, ridge: float) -> str:
     name = "R²" if model.question.family is None else "share of the null deviance explained"
-    parts = [f"{'penalised ' * bool(model.ridge)}{name} {kept:z.4f}"]
+    return f"penalised {name}" if ridge else name
+
+
+def _measures(model: Model) -> str:
+    parts = [f"{_value_name(model, model.ridge)} {1 - model.loss:z.4f}"]
     if "bic" in model.measured:
         scores = ["bic", "aic"] + ["aicc"] * (model.question.by == "aicc")
         values = model.measures()._asdict() | {"aicc": model.aicc()}
@@ -127,15 +130,16 @@ def _measures(model: Model) -> str:
 def _claim(model: Model, standing: Standing) -> str:
     size, bound, proven, gap = standing
     by = model.question.by
+    value = _value_name(model, model.question.ridge)
     if gap is None:  # a search by size
         rivals = f"allowed subset of {counted(size, 'term')}"
-        claim = f"no {rivals} has a higher {model.question.criterion}"
+        claim = f"no {rivals} has a higher {value}"
         if proven and bound > model.place.value:
             claim = f"its rank is established, and the best {rivals} reaches {bound:.6g}"
         elif not proven:
             claim = (
                 f"another allowed subset may be better than this one's {model.place.value:.6g}, "
-                f"but none has a {model.question.criterion} above the bound, {bound:.6g}"
+                f"but none has its {value} above the bound, {bound:.6g}"
             )
     else:
         score = score_name(by)
@@ -145,7 +149,7 @@ def _claim(model: Model, standing: Standing) -> str:
         elif not proven:
             claim = (
                 f"another model's {score} may be lower, by at most the gap, {gap:.3g}; the best "
-                f"model's {model.question.criterion} is at most the bound, {bound:.6g}"
+                f"model's {value} is at most the bound, {bound:.6g}"
             )
     line = f"{'Proven' if proven else 'Not proven'}: {claim}."
     if by == "cv":

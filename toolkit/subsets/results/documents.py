@@ -94,7 +94,7 @@ def read_choice(version: int, body: dict[str, Any], trusted: bool) -> Choice:
     check_version("subset", version, SUBSET_VERSION)
     question = read_question(body["question"])
     training = read_training(body["training"], question, trusted)
-    place = read_place(body["place"], question, training and training.holdout)
+    place = read_place(body["place"], question, training.holdout if training else None)
     return Choice(
         question,
         training,
@@ -213,7 +213,7 @@ def _constraints(saved: dict[str, Any], p: int) -> Constraints:
         tuple(Quota(tuple(map(term, among)), end(a), end(b)) for among, a, b in saved["quotas"]),
         None if saved["budget"] is None else number(saved["budget"], "budget", 0),
         flag(saved["priced"], "priced"),
-        tuple(_dependency(*pair, p=p) for pair in saved.get("dependencies", [])),
+        tuple(_dependency(among, weights, p) for among, weights in saved.get("dependencies", [])),
     )
 
 

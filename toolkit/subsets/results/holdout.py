@@ -41,7 +41,7 @@ def split(given: Observations, share: float, seed: int) -> tuple[Observations, O
     else:
         is_held = rng.permutation(rows.count) < round(share * rows.count)
         parts = [rows.weights * ~is_held, rows.weights * is_held]
-        counts = [np.count_nonzero(part) for part in parts]
+        counts = [int(np.count_nonzero(part)) for part in parts]
     if min(counts) < FEWEST:
         raise ValueError(
             f"holdout={share:g} leaves {counts[0]:,} rows to choose a model and {counts[1]:,} to "

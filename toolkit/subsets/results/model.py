@@ -117,7 +117,7 @@ class Model:
 
     def aicc(self) -> float:
         """AIC + 2K(K + 1) / (n - K - 1), where K counts what AIC does."""
-        rows = self.training and self.training.rows
+        rows = self.training.rows if self.training else None
         count = len(self.members) + self.question.intercept + (self.question.family is None)
         if rows is None or rows <= count + 1:
             return math.nan
@@ -170,7 +170,7 @@ class Model:
         count = len(table.values)
         training = self.training
         source = None if training is None else training.offset_source
-        shift = new_offset(new, count, source, training and training.design, offset)
+        shift = new_offset(new, count, source, training.design if training else None, offset)
         values, std_errors, noise = np.full((3, count, len(self.targets)), np.nan)
         freedom = np.full((count, 1), np.inf)
         if (fit := self.regression) is not None:

@@ -26,8 +26,8 @@ def residual_sd(model: Model) -> "pd.Series":
     fit = _fit(model, moments, columns)
     if moments.means is None:  # a covariance matrix, whose lengths are the deviations
         deviations = fit.residual_lengths
-    elif (rows := model.training and model.training.rows) is not None:
-        deviations = fit.sigma(rows, model.question.intercept)
+    elif model.training and model.training.rows:
+        deviations = fit.sigma(model.training.rows, model.question.intercept)
     else:
         raise ValueError(
             "residual_sd needs the number of rows, which this older file did not save. Repeat the "

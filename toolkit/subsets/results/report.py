@@ -122,7 +122,9 @@ def restore(state: SearchState, question: Question, earlier: Record) -> None:
             "open. Leave out resume=."
         )
     design = state.problem.sample.design
-    if design is not None and design.supersedes(earlier.training and earlier.training.design):
+    if design is not None and design.supersedes(
+        earlier.training.design if earlier.training else None
+    ):
         state.plant()  # its nodes count in other columns, so all is open again
         return
     if cause := difference(earlier.question, question):

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
+TIED = 1e-12  # values that differ by less are equal
+
 
 class SubsetSearch:
     """The best subsets of each size: `found[5]` is the best of five. Iterating gives each size's.
@@ -84,7 +86,11 @@ class SubsetSearch:
             place = standing.places[0]
             values[size] = on_one_scale(criterion, place.value, len(place.members), rank)
         highest = max(values.values())
-        size = next(size for size, value in values.items() if value >= highest - 1e-12)
+        tied = [size for size, value in values.items() if value >= highest - TIED]
+        if question.family:  # a share of 1e-12 of the deviance of huge counts is no tie
+            roots = {size: math.sqrt(self._standings[size].places[0].loss) for size in tied}
+            tied = [size for size in tied if roots[size] <= min(roots.values()) + TIED]
+        size = tied[0]
         best = self[size]
         rival = max(self._rivals(), default=-math.inf)
         if rival <= values[size]:
@@ -102,7 +108,7 @@ class SubsetSearch:
         """The best subset of the smallest searched size that reaches that value."""
         value = number(value, "value")
         for subset in self:
-            if subset.value >= value - 1e-12:
+            if subset.value >= value - TIED:
                 return subset
         best = max(self, key=lambda subset: subset.value)
         raise ValueError(

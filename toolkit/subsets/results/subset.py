@@ -110,7 +110,7 @@ class Subset:
     @property
     def holdout_rows(self) -> tuple[int, ...] | None:
         """The positions of the rows that `best_model(holdout=)` kept for the fit, or else None."""
-        holdout = self._model and self._model.holdout
+        holdout = self._model.holdout if self._model else None
         return None if holdout is None else holdout.rows
 
     @property

@@ -13,6 +13,7 @@ from toolkit.inputs.messages import shown
 from toolkit.subsets.results import display
 from toolkit.subsets.results.model import Model, warn_of_separation
 
+MOST_COLUMNS = 8  # that are all printed, whatever the console's width
 SMALLEST_P = 1e-16  # a smaller p-value says no more than that it is tiny, and is shown as such
 
 
@@ -35,7 +36,15 @@ class NotedTable(pd.DataFrame):
         return rounded
 
     def __repr__(self) -> str:
-        parts = self.attrs.get("title"), repr(self._printed()), self.attrs.get("note")
+        printed = self._printed()
+        # A narrow console would otherwise hide the middle columns, and with them the tests.
+        whole = printed.shape[1] <= MOST_COLUMNS and not printed.empty
+        table = (
+            printed.to_string(max_rows=pd.get_option("display.max_rows"))
+            if whole
+            else repr(printed)
+        )
+        parts = self.attrs.get("title"), table, self.attrs.get("note")
         return "\n".join(filter(None, parts))
 
     def _repr_html_(self) -> Any:

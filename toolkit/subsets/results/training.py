@@ -23,7 +23,7 @@ LARGE = 2**18
 class Observed(NamedTuple):
     """What was fitted, for a display to say."""
 
-    count: int  # n, for BIC and standard errors
+    n: int  # for BIC and standard errors
     rows: int  # those of the table that were used
     weights: str | None  # "copies" or "relative", unless all are 1
     target: str
@@ -61,7 +61,7 @@ class Training:
     def rows(self) -> int | None:
         """n, if it is known."""
         if self.observed is not None:
-            return self.observed.count
+            return self.observed.n
         return None if self.scoring is None else self.scoring.rows
 
     @cached_property
@@ -104,7 +104,7 @@ def observed_in(sample: Sample) -> Observed | None:
         return None
     weighted = (sample.weights != 1).any()
     return Observed(
-        count=sample.rows,
+        n=sample.rows,
         rows=len(sample.weights),
         weights=("copies" if sample.copies else "relative") if weighted else None,
         target=_target_name(sample),

@@ -92,7 +92,7 @@ def real(value: Any, name: str) -> float:
 
 def _observed(saved: dict[str, Any]) -> Observed:
     return Observed(
-        count=whole(saved["count"], "count", 1),
+        n=whole(saved["n"], "n", 1),
         rows=whole(saved["rows"], "rows", 1),
         weights=saved["weights"] and choice(saved["weights"], "weights", ("copies", "relative")),
         target=str(saved["target"]),

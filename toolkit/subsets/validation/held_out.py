@@ -190,7 +190,7 @@ class _Scorer:
         if self.measure == "deviance":
             return float(1 - sums[0] / sums[1])
         value = MEASURES[self.measure].value(sums, width)
-        return on_one_scale(self.measure, value, np.count_nonzero(sums[1]), self.effect_rank)
+        return on_one_scale(self.measure, value, int(np.count_nonzero(sums[1])), self.effect_rank)
 
     def pooled(self, folds: Sequence[tuple[np.ndarray, int]]) -> tuple[float, float]:
         """The value of all the folds together, and its jackknife standard error."""

@@ -139,7 +139,7 @@ TWICE = np.cov(X[:, [0, 0, 1]].T)
 REFUSALS = {
     "needs data with target=": {"data": X, "criterion": "r2"},
     "or cov= with effect=": {"cov": TOTAL, "criterion": "r2", "target": Y[:, 0]},
-    "uses no target": {"data": X, "target": Y},
+    "uses no target": {"data": X, "criterion": "rm", "target": Y},
     "r2 needs one numeric target": {"data": IRIS, "criterion": "r2", "target": SPECIES},
     "wald needs one numeric target": {"data": X, "criterion": "wald", "target": Y},
     "target is constant": {"data": X, "criterion": "r2", "target": np.ones(40)},

@@ -67,9 +67,8 @@ def weigh_vectors(sample: Sample) -> None:
         x[:, j] -= centre
         distances = np.abs(x[:, j])
         excess = np.maximum(excess, distances / distances.max() * remoteness)
-    residuals = y - fit.mean(
-        np.zeros(len(y)) + fit.null_intercept(sample.outcomes) + offset, family
-    )
+    null_predictor = np.full(len(y), fit.null_intercept(sample.outcomes)) + offset
+    residuals = y - fit.mean(null_predictor, family)
     weights = weights / excess**2
     rows = inputs.Rows(np.arange(len(y)), weights / weights.mean(), len(y), copies=False)
     unit = inputs.standardise(np.column_stack([x, residuals]), rows, intercept).unit

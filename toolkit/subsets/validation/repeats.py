@@ -13,9 +13,13 @@ from toolkit.subsets.problem.arguments import (
     check_second_argument,
     read_criterion,
     read_observations,
+    read_ridge,
+    width_limit,
 )
 from toolkit.subsets.problem.observations import Observations
+from toolkit.subsets.results.record import EXACT
 from toolkit.subsets.results.result import SubsetSearch
+from toolkit.subsets.running.exact_search import MAX_COLUMNS
 from toolkit.subsets.search import best_subsets
 
 _OF_THE_ROWS = ["target", "formula", "sample_weight", "intercept", "missing", "offset", "trials"]
@@ -80,7 +84,12 @@ def read_search(data: Any, sizes: Any, seed: Any, options: dict[str, Any]) -> Re
     of_rows = {name: value for name, value in options.items() if name in _OF_THE_ROWS}
     rest = {name: _reusable(value) for name, value in options.items() if name in _OF_THE_SEARCH}
     rest |= {"criterion": criterion, "seed": inputs.whole(seed, "seed", 0)}
-    return RepeatedSearch(read_observations(data, criterion, **of_rows), rest)
+    exclude = rest.get("exclude", ())
+    widest = MAX_COLUMNS if rest.get("method", "exact") in EXACT else None
+    ridge = read_ridge(rest.get("ridge", 0.0), criterion)
+    widest = width_limit(widest, ridge, exclude, rest.get("groups"), rest.get("requires"))
+    given = read_observations(data, criterion, **of_rows, widest=widest, exclude=exclude)
+    return RepeatedSearch(given, rest)
 
 
 def shared_sizes(found: SubsetSearch, parts: Iterable[Iterable[int]]) -> list[int]:

@@ -49,7 +49,12 @@ def __dir__() -> list[str]:
 
 
 def names() -> list[str]:
-    """The names that `load` and `table` accept."""
+    """The names that `load` and `table` accept.
+
+    Returns
+    -------
+    A list of text, in alphabetical order.
+    """
     return list(_TARGETS)
 
 
@@ -61,6 +66,16 @@ def load(name: str) -> tuple[pd.DataFrame, pd.Series | None]:
     have gaps. `bodyfat` is for non-commercial use only, and the column `black` of `housing` rests
     on a discredited premise: see `data/README.md`.
 
+    Parameters
+    ----------
+    name : one of `names()`.
+
+    Returns
+    -------
+    The frame, and the target as a Series or None.
+
+    Examples
+    --------
     >>> frame, target = load("iris")
     >>> frame.shape, target.iloc[0]
     ((150, 4), 'setosa')
@@ -73,6 +88,16 @@ def load(name: str) -> tuple[pd.DataFrame, pd.Series | None]:
 def table(name: str) -> pd.DataFrame:
     """A bundled data set as one frame, with its target and its text columns: ready for `formula=`.
 
+    Parameters
+    ----------
+    name : one of `names()`.
+
+    Returns
+    -------
+    A new frame, which you may change.
+
+    Examples
+    --------
     >>> table("wages")[["occupation", "wage"]].head(1)
       occupation  wage
     0     worker   5.1

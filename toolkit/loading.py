@@ -18,12 +18,21 @@ _WITH_FORMULAS = ("search", "subset")
 
 
 def load(path: PathLike, *, trusted: bool = False) -> Any:
-    """The blend, search or subset that was saved at `path`.
+    """Open a saved search, subset, blend, model average or short form.
 
     The file is plain JSON, and loading runs no code from it. One that is damaged, too large or
     of a newer format raises `ValueError`. So does one whose formula holds more than arithmetic and
     known functions of columns, since `predict` would run that as Python. `trusted=True` lets such
     a file through.
+
+    Parameters
+    ----------
+    path : a file that the `save` of a result wrote, or a checkpoint.
+    trusted : whether to accept a formula that holds any Python code.
+
+    Returns
+    -------
+    The result, of the class that saved it.
     """
     trusted = flag(trusted, "trusted")
     kind, version, body = read_document(path)

@@ -45,6 +45,20 @@ def make_pool(
     `count` models on the training rows and on the test rows. The default is `SETTINGS[name]` for
     the four data sets of the paper, and otherwise `Networks()`.
 
+    Parameters
+    ----------
+    name : a bundled regression, or your own `(table, target)`.
+    models : how many models to train.
+    seed, trial : together they fix the split and the models.
+    make_models : what trains the pool, as described above.
+    missing : "raise" or "drop".
+
+    Returns
+    -------
+    A `Pool`: the models' outputs and the target, on the training rows and on the test rows.
+
+    Examples
+    --------
     >>> pool = make_pool("cpu", 5)
     >>> pool.train.shape, pool.test.shape
     ((146, 5), (63, 5))

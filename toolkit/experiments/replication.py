@@ -19,6 +19,16 @@ def published(name: str) -> pd.DataFrame:
     The figures are those of "Handling Redundancy in Ensembles of Learned Models Using Principal
     Components", tables 0.2 to 0.5.
 
+    Parameters
+    ----------
+    name : "auto_mpg", "bodyfat", "cpu" or "housing".
+
+    Returns
+    -------
+    A frame, with a row for each method and a column for each pool size.
+
+    Examples
+    --------
     >>> float(published("bodyfat").loc["pcr_star", 30])
     0.8
     """
@@ -36,7 +46,21 @@ def replicate(
     executor: Executor | None = None,
     progress: bool | None = None,
 ) -> dict[str, pd.DataFrame]:
-    """The whole protocol: `run` on each of the four data sets, at every published pool size."""
+    """The whole protocol: `run` on each of the four data sets, at every published pool size.
+
+    Parameters
+    ----------
+    trials : how many random splits of each data set.
+    seed : for the splits, the models and the folds.
+    make_models : what trains a pool, as `make_pool` describes; by default small networks.
+    workers : threads; by default one for each core.
+    executor : a `concurrent.futures.Executor`, which takes the place of the threads.
+    progress : whether to show a bar; by default after a second.
+
+    Returns
+    -------
+    A dict from the name of each data set to its frame from `run`.
+    """
     return {
         name: run(
             name,
@@ -56,6 +80,15 @@ def side_by_side(results: pd.DataFrame, name: str) -> pd.DataFrame:
     """A table of text: our error, a mark of significance, and the published error in brackets.
 
     ▲ marks an error significantly higher than PCR*'s, and ▼ a lower one (paired t-test, 5%).
+
+    Parameters
+    ----------
+    results : a frame from `run`.
+    name : "auto_mpg", "bodyfat", "cpu" or "housing".
+
+    Returns
+    -------
+    A frame, with a row for each method and a column for each pool size.
     """
     ours, theirs, tests = error_table(results), published(name), paired_tests(results)
     digits = 1 if name == "cpu" else 2

@@ -11,7 +11,16 @@ METHODS = ("bem", "gem", "pcr_1", "pcr_p", "pcr_star", *RULES, "default", "oracl
 
 
 def error_by_components(pool: Pool) -> pd.Series:
-    """The mean absolute test error of principal components regression, for k = 1 to the rank."""
+    """The mean absolute test error of principal components regression, for k = 1 to the rank.
+
+    Parameters
+    ----------
+    pool : a `Pool`, such as `make_pool` gives.
+
+    Returns
+    -------
+    A Series, by the number of components k.
+    """
     train, y_train, test, y_test = (np.asarray(part) for part in pool)
     errors = _errors(pca(train), train, y_train, test, y_test)
     return pd.Series(errors, pd.RangeIndex(1, len(errors) + 1, name="n_components"), name="mae")

@@ -6,7 +6,16 @@ from toolkit.inputs import choice
 
 
 def error_table(results: pd.DataFrame) -> pd.DataFrame:
-    """The mean test error over the trials: a row for each method, a column for each pool size."""
+    """The mean test error over the trials: a row for each method, a column for each pool size.
+
+    Parameters
+    ----------
+    results : a frame from `run`.
+
+    Returns
+    -------
+    A frame of mean absolute errors.
+    """
     means = _by_trial(results, "mae").mean().unstack("models")
     return means.loc[results["method"].unique()].rename_axis("method")
 
@@ -19,6 +28,15 @@ def paired_tests(results: pd.DataFrame, against: str = "pcr_star") -> pd.DataFra
 
     The trials share rows, so they are not independent: these p-values, like the paper's, tell
     whether another split of this table would agree, and overstate what new data would.
+
+    Parameters
+    ----------
+    results : a frame from `run`.
+    against : the method that the others are compared with.
+
+    Returns
+    -------
+    A frame, with a row for each other method and pool size.
     """
     from scipy.stats import ttest_1samp
 
@@ -36,7 +54,16 @@ def paired_tests(results: pd.DataFrame, against: str = "pcr_star") -> pd.DataFra
 
 
 def stopping_table(results: pd.DataFrame) -> pd.DataFrame:
-    """Where each rule stopped: its fewest, median and most components, by method and pool size."""
+    """Where each rule stopped: its fewest, median and most components, by method and pool size.
+
+    Parameters
+    ----------
+    results : a frame from `run`.
+
+    Returns
+    -------
+    A frame of numbers of components.
+    """
     kept = _by_trial(results, "n_components").dropna(axis=1).astype(int)
     return pd.DataFrame({"fewest": kept.min(), "median": kept.median(), "most": kept.max()})
 

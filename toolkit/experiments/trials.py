@@ -42,6 +42,24 @@ def run(
     `workers`, the number of threads (default: every core), nor on `executor`, which takes their
     place. So `make_models` must be safe to call from threads, or must pickle for processes.
 
+    Parameters
+    ----------
+    name : a bundled regression, or your own `(table, target)`.
+    models : a size of pool, or several.
+    trials : how many random splits.
+    seed : for the splits, the models and the folds.
+    make_models : what trains a pool, as `make_pool` describes; by default small networks.
+    missing : "raise" or "drop", as `make_pool` describes.
+    workers : threads; by default one for each core.
+    executor : a `concurrent.futures.Executor`, which takes the place of the threads.
+    progress : whether to show a bar; by default after a second.
+
+    Returns
+    -------
+    That frame, with a row for each trial, pool size and method.
+
+    Examples
+    --------
     >>> run("cpu", models=5, trials=2).shape
     (24, 5)
     """

@@ -29,6 +29,17 @@ def nearest_correlation(cov: Any, *, min_eigenvalue: float = 1e-6) -> Any:
     `min_eigenvalue`; at 0 the result is singular. The method is Higham's (2002) alternating
     projections, with Dykstra's correction.
 
+    Parameters
+    ----------
+    cov : a symmetric matrix of covariances or correlations.
+    min_eigenvalue : the least eigenvalue that the repaired correlations may have.
+
+    Returns
+    -------
+    A new matrix of the same shape.
+
+    Examples
+    --------
     >>> nearest_correlation([[1, 1, 0], [1, 1, 1], [0, 1, 1]]).round(3)
     array([[1.   , 0.761, 0.157],
            [0.761, 1.   , 0.761],
@@ -68,6 +79,19 @@ def redundant_columns(
 ) -> tuple[Hashable, ...]:
     """The columns that `drop_redundant` drops: their names, or for an array their positions.
 
+    Parameters
+    ----------
+    data : a 2-D array or a frame, with one row for each observation.
+    cov : a covariance or correlation matrix in place of `data`.
+    tolerance : a column is redundant if it keeps at most this share of its variance.
+    missing : "raise", or "drop" to leave out the rows that have a gap.
+
+    Returns
+    -------
+    A tuple, which is empty if the columns are independent.
+
+    Examples
+    --------
     >>> redundant_columns([[1, 2, 3], [2, 0, 2], [4, 1, 5], [0, 0, 0]])
     (2,)
     """
@@ -86,6 +110,19 @@ def drop_redundant(
     many stay as the rank, whatever their places. With `missing="drop"` the complete rows decide,
     and all are returned.
 
+    Parameters
+    ----------
+    data : a 2-D array or a frame, with one row for each observation.
+    cov : a covariance or correlation matrix in place of `data`.
+    tolerance : a column is redundant if it keeps at most this share of its variance.
+    missing : "raise", or "drop" to leave out the rows that have a gap.
+
+    Returns
+    -------
+    `data` or `cov` with fewer columns.
+
+    Examples
+    --------
     >>> drop_redundant([[1, 2, 3], [2, 0, 2], [4, 1, 5], [0, 0, 0]]).shape
     (4, 2)
     """

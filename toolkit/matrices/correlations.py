@@ -15,6 +15,18 @@ def r1(a: Any, b: Any, *, center: bool = True, missing: str = "raise") -> float:
     Columns are centred unless `center=False`, and never scaled. They pair by name if both tables
     have the same names, and otherwise by position. For two vectors this is Pearson's correlation.
 
+    Parameters
+    ----------
+    a, b : two tables, or vectors, with the same rows.
+    center : whether the mean of each column is taken off first.
+    missing : "raise", or "drop" to leave out the rows that have a gap.
+
+    Returns
+    -------
+    A number from -1 to 1.
+
+    Examples
+    --------
     >>> round(r1([1, 2, 3, 4], [10, 30, 20, 40]), 6)
     0.8
     """
@@ -33,6 +45,18 @@ def rv(a: Any, b: Any, *, center: bool = True, missing: str = "raise") -> float:
     It ignores rotations of either table. Columns are centred unless `center=False`, and never
     scaled, so standardise those in different units first.
 
+    Parameters
+    ----------
+    a, b : two tables, or vectors, with the same rows.
+    center : whether the mean of each column is taken off first.
+    missing : "raise", or "drop" to leave out the rows that have a gap.
+
+    Returns
+    -------
+    A number from 0 to 1.
+
+    Examples
+    --------
     >>> round(rv([1, 2, 3, 4], [10, 30, 20, 40]), 6)
     0.64
     """
@@ -47,6 +71,18 @@ def gcd(a: Any, b: Any, *, center: bool = True, missing: str = "raise") -> float
     It is r1 of the two orthogonal projectors, so units and redundant columns do not matter.
     Columns are centred unless `center=False`.
 
+    Parameters
+    ----------
+    a, b : two tables, or vectors, with the same rows.
+    center : whether the mean of each column is taken off first.
+    missing : "raise", or "drop" to leave out the rows that have a gap.
+
+    Returns
+    -------
+    A number from 0 to 1.
+
+    Examples
+    --------
     >>> round(gcd([[1, 0], [0, 1], [2, 2], [0, 0]], [1, 1, 4, 0]) ** 2, 6)
     0.5
     """

@@ -107,6 +107,18 @@ def all_regressions(data: Any, target: Any, *, missing: str = "raise") -> AllReg
     predictors. It works on cross-products: for nearly collinear predictors, or more than 25, use
     `best_subsets(data, target=target, criterion="r2")`.
 
+    Parameters
+    ----------
+    data : a 2-D array or a frame of up to 25 predictors.
+    target : a value for each row, or the name of a column of `data`.
+    missing : "raise", or "drop" to leave out the rows that have a gap.
+
+    Returns
+    -------
+    `AllRegressions`, with the residual sum of squares and the R² of every subset.
+
+    Examples
+    --------
     >>> fits = all_regressions([[1, 10], [2, 30], [3, 20], [4, 40]], [6, 6, 9, 9])
     >>> fits.r2.round(6).tolist(), fits.operations, fits.formula
     ([0.0, 0.8, 0.2, 1.0], 9, 9)

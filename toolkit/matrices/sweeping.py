@@ -24,6 +24,17 @@ def sweep(matrix: Any, pivots: Any) -> np.ndarray:
     so a covariance matrix yields minus the coefficients, and the residual covariances, of the
     regression of the other variables on the pivots. A pivot that has vanished is refused.
 
+    Parameters
+    ----------
+    matrix : a symmetric array or frame.
+    pivots : a column or several, by name or position.
+
+    Returns
+    -------
+    The swept matrix, as an array.
+
+    Examples
+    --------
     >>> sweep([[4, 2], [2, 3]], 0)
     array([[-0.25, -0.5 ],
            [-0.5 ,  2.  ]])
@@ -34,6 +45,17 @@ def sweep(matrix: Any, pivots: Any) -> np.ndarray:
 def unsweep(matrix: Any, pivots: Any) -> np.ndarray:
     """A new array with the sweeps on `pivots` undone. Their order does not matter.
 
+    Parameters
+    ----------
+    matrix : what `sweep` returned.
+    pivots : some or all of the columns that it was swept on.
+
+    Returns
+    -------
+    An array of the same shape.
+
+    Examples
+    --------
     >>> unsweep(sweep([[4, 2], [2, 3]], [0, 1]), [1, 0])
     array([[4., 2.],
            [2., 3.]])

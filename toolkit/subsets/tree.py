@@ -88,9 +88,27 @@ def search_tree(
     miss most. `bound="spectral"` also bounds a node by the best subspace that its free variables
     span. Without an `order` it then splits where the product of the two prices is largest.
 
-    The other arguments are those of `best_subsets`, which is far faster and is the one to use for
-    answers. `det` and `cancor` are refused: a superset does not bound them.
+    `best_subsets` is far faster, and is the one to use for answers. `det` and `cancor` are refused:
+    a superset does not bound them.
 
+    Parameters
+    ----------
+    data : a 2-D array or a frame, with one row for each observation.
+    size : how many columns to choose.
+    cov : a covariance or correlation matrix in place of `data`.
+    scale : whether columns are judged by their correlations, or (False) by their covariances.
+    criterion : the name of a criterion of `best_subsets`.
+    target : numbers or class labels, for a criterion that needs them.
+    order : the columns, by name or position, in the order in which they are decided.
+    missing : "raise", or "drop" to leave out the rows that have a gap.
+    bound : "superset" or "spectral".
+
+    Returns
+    -------
+    `SearchTree`, with every node that was visited and the best subset.
+
+    Examples
+    --------
     >>> tree = search_tree(cov=[[1, 0, 0.6], [0, 1, 0.6], [0.6, 0.6, 1]], size=2)
     >>> sorted(tree.best.included), round(tree.best.bound**2, 4)
     ([0, 1], 0.9067)

@@ -208,18 +208,21 @@ def ranking(found):
 
 @pytest.mark.compiled
 @pytest.mark.parametrize("criterion", ["r2", "rm"])
-def test_a_longer_search_prunes_stops_and_resumes(criterion, tmp_path):
+def test_a_longer_search_prunes_stops_and_resumes(criterion, slice_length, tmp_path):
     frame, y, given = overlapping(0, 14, 120, shared=24)
     given |= {"data": frame, "sizes": [4, 6], "top": 2, "criterion": criterion}
     given["target"] = target_of(criterion, y)
     whole = best_subsets(workers=1, **given)
     every = best_subsets(method="enumerate", **given)
     assert ranking(whole) == pytest.approx(ranking(every))
+    assert whole.nodes < every.nodes
+    slice_length(2e4)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The search reached")
-        stopped = best_subsets(time_limit=0, **given)
+        stopped = best_subsets(time_limit=0.05, **given)
     assert not stopped.proven
     assert all(s.value - 1e-12 <= whole[s.size].value <= s.bound + 1e-12 for s in stopped)
+    slice_length(1e7)
     stopped.save(tmp_path / "search.json")
     with ThreadPoolExecutor(2) as executor:
         resumed = best_subsets(

@@ -10,6 +10,7 @@ from time import perf_counter
 
 import numpy as np
 
+from toolkit.kernels.constraints import Rules
 from toolkit.kernels.exact.stack import terms_wanted
 from toolkit.subsets.exact import overlapping, slices
 from toolkit.subsets.exact.goals import Goal
@@ -21,6 +22,9 @@ from toolkit.subsets.problem.nodes import Node
 
 REBUILDS = 30
 """A long slice has the budget to rebuild its open nodes so many times, which outweighs doing so."""
+
+VARIABLE_WORK = 40
+"""About what a kernel counts at a node for each variable, in rough nanoseconds."""
 
 
 @dataclass(eq=False)
@@ -96,8 +100,8 @@ class SearchState:
         cutoffs = goal.cutoffs(self._sizes_in(stack), range(min(lows), max(highs) + 1))
         space = self.problem.space(max(*cutoffs, 1))
         rebuilds = min(work / 1e6, REBUILDS) * slices.rebuilding_work(space, goal.penalty)
-        budget = np.array([max(work, rebuilds)], float)
         rules = goal.rules(max(cutoffs))
+        budget = np.array([max(work, rebuilds) / _slowdown(rules)], float)
         job = Slice(space, stack, cutoffs, goal.top, goal.bounded, budget, rules, goal.penalty)
         job = overlapping.prepared(job._replace(tuning=self.tuning), self.problem.constraints)
         suited = self.bound and not job.overlapping and slices.BOUNDS[self.bound].suits(job)
@@ -177,6 +181,14 @@ class SearchState:
         terms = int(terms_wanted(stack))
         spans = set(nodes.spans(stack).values())
         return sorted({size for span in spans for size in self.goal.sizes_within(*span, terms)})
+
+
+def _slowdown(rules: Rules | None) -> float:
+    """How much longer a node takes than a kernel counts: only hundreds of quotas make it so."""
+    if rules is None:
+        return 1.0
+    narrowing = len(rules.families) * (2 * len(rules.costs) + 3 * len(rules.counts))
+    return max(narrowing / (VARIABLE_WORK * len(rules.term_of)), 1.0)
 
 
 def _finite(floor: float) -> float:

@@ -209,7 +209,7 @@ class Constraints:
 
         It has the terms `holding`, and none of `avoiding`. With `prices`, one for each term, it is
         the cheapest that is found. The search takes a tenth of a second at most, which settles all
-        but hard cases. Given `time_is_up` it goes on for some seconds, or until that says so.
+        but hard cases. Given `time_is_up` it goes on for a second, or until that says so.
         """
         sizes = size if isinstance(size, range) else range(size, size + 1)
         included = self.included + tuple(holding)

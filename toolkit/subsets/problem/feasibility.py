@@ -20,7 +20,7 @@ from toolkit.kernels.constraints import IN, OUT, Rules
 # Work is in rough microseconds.
 QUESTION_WORK = 1e5  # for one question
 TOTAL_WORK = 5e5  # for all the questions about the sizes of one problem
-PATIENT_WORK = 3e6  # for a caller who watches the clock
+PATIENT_WORK = 1e6  # for a caller who watches the clock
 PLAIN_WORK = 1e4  # before the first linear program, whose library takes long to load
 FEW_TERMS = 16  # so few never get a linear program
 

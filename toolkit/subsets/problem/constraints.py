@@ -23,7 +23,10 @@ BUDGET_SLACK = 1e-12
 """A cost may pass the budget by this share, so that prices of 0.1 and 0.2 fit a budget of 0.3."""
 
 TICK_BITS = 52
+"""The bits of a budget in `in_ticks`: one fewer than a float holds."""
+
 MANY_SIZES = 30
+"""Above this many sizes, finding the largest allowed one first saves questions."""
 
 
 class Term(NamedTuple):
@@ -168,7 +171,8 @@ class Constraints:
 
     def allows(self, members: Sequence[int]) -> bool:
         """Whether the subset obeys every constraint. Linear dependence is not looked at."""
-        rules, chosen = self._rules, np.zeros(len(self.terms), bool)
+        rules = self._rules
+        chosen = np.zeros(len(self.terms), bool)
         terms = self.terms_of(members)
         chosen[list(terms)] = True
         held = rules.counts @ chosen
@@ -192,7 +196,8 @@ class Constraints:
         more = size - len(self.forced_terms)
         if not 0 <= more <= len(self.free_terms):
             return range(0)
-        forced, free = list(self.forced_terms), list(self.free_terms)
+        forced = list(self.forced_terms)
+        free = list(self.free_terms)
         fewest = self._least_widths[forced].sum() + np.sort(self._least_widths[free])[:more].sum()
         most = np.sort(self._rules.widths[free])[len(free) - more :].sum()
         return range(max(int(fewest), len(self.include)), len(self.include) + int(most) + 1)

@@ -72,7 +72,8 @@ class Sizes:
         end = int(np.count_nonzero(self.rules.given != OUT)) + 1
         if self.answer(range(1, end)).impossible:
             return 0
-        low, high = 1, end - 1
+        low = 1
+        high = end - 1
         while low < high:
             middle = (low + high + largest) // 2
             if largest and self.answer(range(middle, end)).impossible:
@@ -230,10 +231,12 @@ class _Program:
         if found.status != 0:
             return self.urgency(chosen)
         weights = np.maximum(-found.ineqlin.marginals, 0)
-        row, limit = rows.T @ weights, weights @ limits
+        row = rows.T @ weights
+        limit = weights @ limits
         size = (abs(rows).T @ weights).sum() + weights @ np.abs(limits)
-        if self.limits[-1] < math.inf:
-            row, limit = row + PRICE_WEIGHT * self.prices, limit + PRICE_WEIGHT * self.limits[-1]
+        if self.limits[-1] < math.inf:  # the price to beat joins in, with its own weight
+            row += PRICE_WEIGHT * self.prices
+            limit += PRICE_WEIGHT * self.limits[-1]
             size += 2 * PRICE_WEIGHT * np.abs(self.prices).sum()
         rounding = 2 * sum(rows.shape) * np.finfo(float).eps * size
         if np.minimum(row * chosen, row * possible).sum() > limit + rounding:
@@ -267,7 +270,11 @@ class _Program:
         self.limits[-1] = np.nextafter(prices.sum() - IMPROVEMENT * np.abs(prices).sum(), -np.inf)
 
     def _meet_rows(self, chosen: np.ndarray, possible: np.ndarray) -> bool:
-        """Any m open terms add to a row at least the sum of its m smallest entries."""
+        """Any m open terms add to a row at least the sum of its m smallest entries.
+
+        So with a term, a set adds at least its entry and the least that one term fewer can. Without
+        it, a set adds at least the least that one term more can, less that entry.
+        """
         undecided = np.flatnonzero(possible & ~chosen)
         count = int(np.count_nonzero(chosen))
         fewest = max(self.sizes.start - count, 0)

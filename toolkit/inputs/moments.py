@@ -70,15 +70,15 @@ def standardise_tall(parts: Sequence[np.ndarray], rows: Rows, centre: bool = Tru
     means = np.zeros(len(high))
     rounding = np.zeros(len(high))  # what the means are off by. Adding it to them could lose it
     if centre:
-        means = sum(weights @ cells for weights, cells in blocks()) / rows.count
-        rounding = sum(weights @ (cells - means) for weights, cells in blocks()) / rows.count
+        means += sum(weights @ cells for weights, cells in blocks()) / rows.count
+        rounding += sum(weights @ (cells - means) for weights, cells in blocks()) / rows.count
     varies = _varies(high, low, centre)
     peaks = np.maximum(high - means, means - low)  # so that tiny units can be squared
     divisors = np.where(varies, peaks, np.inf)
     unit = np.empty((0, len(high)))
     for weights, cells in blocks():
         cells = (cells - means - rounding) / divisors * np.sqrt(weights)[:, None]
-        unit = np.linalg.qr(np.vstack([unit, cells]), mode="r")
+        unit = np.asarray(np.linalg.qr(np.vstack([unit, cells]), mode="r"))
     lengths = np.linalg.norm(unit, axis=0)
     unit /= np.where(varies, lengths, 1)
     lengths *= peaks

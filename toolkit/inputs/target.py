@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -82,6 +83,11 @@ def paired(other: Table, table: Table, name: str) -> Table:
     return replace(other, values=other.values[order], index=table.index)
 
 
+def distinct_labels(cells: list[Any]) -> list[Any]:
+    """Those that are not gaps, in the order in which they appear."""
+    return [label for label in dict.fromkeys(cells) if not is_gap(label)]
+
+
 def _names_columns(target: Any, table: Table) -> bool:
     """A list of names is told from a list of class labels by its length."""
     if isinstance(target, list | tuple) and 0 < len(target) < len(table.values):
@@ -159,7 +165,10 @@ def _class_labels(target: Any, name: str) -> list[Any] | None:
     if array.shape[1:] not in ((), (1,)) or array.dtype.kind in NUMERIC_KINDS.replace("b", ""):
         return None
     cells = array.ravel().tolist()
-    present = [cell for cell in cells if not is_gap(cell)]
+    try:
+        present = distinct_labels(cells)
+    except TypeError:  # a cell holds a list, say
+        return None
     classes = present and all(isinstance(cell, str | bytes | bool | np.bool_) for cell in present)
     return cells if classes and not _spell_numbers(set(present)) else None
 
@@ -171,8 +180,8 @@ def _spell_numbers(classes: set[Any]) -> bool:
 
 
 def _indicators(cells: list[Any], index: Any, name: str) -> Table:
-    classes: dict[Any, int] = {}
-    codes = np.array([-1 if is_gap(c) else classes.setdefault(c, len(classes)) for c in cells])
+    classes = {label: code for code, label in enumerate(distinct_labels(cells))}
+    codes = np.fromiter(map(classes.get, cells, repeat(-1)), np.intp, len(cells))
     if len(classes) < 2:
         raise ValueError(f"{name} needs two classes or more, but has {listing(classes) or 'none'}.")
     if len(classes) > MAX_SQUARE or 2 * len(classes) > max(len(cells), 4) + 2:

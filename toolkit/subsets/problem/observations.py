@@ -7,9 +7,10 @@ import numpy as np
 
 from toolkit import inputs
 from toolkit.inputs import Table, listing
-from toolkit.inputs.conversion import is_a, is_gap
+from toolkit.inputs.conversion import is_a
 from toolkit.inputs.new_rows import column_labels
 from toolkit.inputs.rows import Rows
+from toolkit.inputs.target import distinct_labels
 from toolkit.subsets.problem.formulas.design import Design, pandas_frame
 from toolkit.subsets.problem.formulas.reading import Formula
 from toolkit.subsets.problem.offsets import OffsetSource, names_column, read_vector
@@ -165,7 +166,7 @@ def _later_class(target: Table, given: Any) -> Table:
         return target
     if is_a(given, "pandas", "DataFrame"):
         given = given.iloc[:, 0]
-    labels = {cell for cell in np.asarray(given, dtype=object).ravel() if not is_gap(cell)}
+    labels = distinct_labels(np.asarray(given, dtype=object).ravel().tolist())
     categories = getattr(getattr(given, "dtype", None), "categories", None)
     try:
         later = max(labels, key=None if categories is None else categories.get_loc)

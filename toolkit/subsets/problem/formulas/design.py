@@ -140,7 +140,7 @@ class Design:
             outside |= (np.abs(missed) > found.slacks).any(axis=1)
             for lower in contained:
                 outside |= averaged[lower.name]
-            held[np.ix_(outside, own)] = held[np.ix_(outside, [constant, *below])] @ found.average
+            held[np.ix_(outside, own)] = held[outside][:, [constant, *below]] @ found.average
         return held[:, :constant]
 
     def offset(self, new: Any) -> np.ndarray:
@@ -251,7 +251,7 @@ def _check_levels(name: str, factor: Factor, values: Values) -> None:
 
 def _warn_of_inestimable(term: Term, broken: np.ndarray, rows: Table) -> None:
     inputs.warn(
-        f"Term {shown(term.name)} has no estimate for {counted(np.count_nonzero(broken), 'row')} "
+        f"Term {shown(term.name)} has no estimate for {counted(int(broken.sum()), 'row')} "
         f"of new, such as {rows.row_name(int(broken.argmax()))}: the fit saw no such combination. "
         'There it adds nothing to the terms that it contains. unseen="average" accepts that.'
     )

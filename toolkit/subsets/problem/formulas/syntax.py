@@ -174,7 +174,7 @@ class _Parser:
     def _crossed(self, cross: Callable[..., Any], left: Any, right: Any) -> Any:
         limits.check_design(len(left) * len(right) // 2)  # a:b may come again as b:a
         if len(left) == len(right) == 1 and set(left) == set(right):
-            self._warn_of_power(*left, 2)
+            self._warn_of_power(next(iter(left)), 2)
         return cross(left, right)
 
     def _power(self, _: Callable[..., Any], base: Any, exponent: Any) -> Any:
@@ -187,7 +187,7 @@ class _Parser:
                 f"a column write I(x**0.5). The formula is {shown(self.text)}."
             )
         if len(base) == 1 and order > 1:
-            self._warn_of_power(*base, order)
+            self._warn_of_power(next(iter(base)), order)
         order = min(order, len(base))
         limits.check_design(sum(math.comb(len(base), size) for size in range(1, order + 1)))
         terms = base

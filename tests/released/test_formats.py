@@ -186,3 +186,39 @@ def test_a_probability_blend_of_version_1():
     row = {"a": [0.2, 0.7, 0.1], "b": [float("nan")] * 3, "c": [0.0, 1.0, 0.0]}
     assert fit.predict(row).tolist() == ["elm"]
     assert fit.predict_proba(row)[0, 1] == pytest.approx(0.66741737)
+
+
+def test_a_search_of_version_3_keeps_its_offset_and_its_intervals():
+    model = toolkit.load(SAVED / "search-3.json")[2]
+    new = toolkit.datasets.table("articles")[:1].assign(years=3)
+    assert (model.terms, model.bic) == (("gender", "mentor"), pytest.approx(3376.95175016))
+    expected = [1.44592763, 1.34976549, 1.5489407]
+    assert model.predict_interval(new).iloc[0].tolist() == pytest.approx(expected)
+
+
+def test_a_subset_of_version_2_keeps_its_trials_and_its_held_out_rows():
+    model = toolkit.load(SAVED / "subset-2.json")
+    assert (model.terms, len(model.holdout_rows)) == (("Agriculture", "Education"), 24)
+    assert model.bic == pytest.approx(190.09982412)
+    intervals = model.predict_interval(SWISS[:1].assign(shift=SWISS.Catholic / 100))
+    assert intervals.iloc[0].tolist() == pytest.approx([0.74719942, 0.70362029, 0.78631674])
+
+
+def test_a_subset_of_version_2_keeps_its_cross_validation():
+    model = toolkit.load(SAVED / "cv-subset-2.json")
+    assert (model.size, model.ridge) == (4, 0.03)
+    assert model.cv_error.loc[4, 0.03] == pytest.approx(56.67622953)
+    assert model.predict(SWISS[:1]) == pytest.approx([72.33583743])
+
+
+@pytest.mark.compiled
+def test_an_unfinished_model_and_a_search_with_a_ridge_resume():
+    data, target = toolkit.datasets.load("sonar")
+    saved = toolkit.load(SAVED / "unfinished-subset-2.json")
+    model = toolkit.best_model(data, target=target, resume=saved)
+    assert (saved.proven, model.proven) == (False, True)
+    assert model.indices == (3, 10, 15, 19, 35, 43, 48)
+    saved = toolkit.load(SAVED / "unfinished-ridge-search-3.json")
+    found = toolkit.best_subsets(data, 9, target=target, ridge=0.1, resume=saved)
+    assert (saved.proven, found.proven) == (False, True)
+    assert found[9].indices == (3, 10, 11, 15, 20, 35, 44, 48, 51)

@@ -10,7 +10,7 @@ from tests.subsets import naive_heuristics as naive
 from tests.subsets.tables import CASES, CRITERIA, problem, ranking
 from toolkit.subsets.exact.goals import BySize
 from toolkit.subsets.exact.state import SearchState
-from toolkit.subsets.heuristics import plan, randomised, starts
+from toolkit.subsets.heuristics import local_search, plan, starts
 from toolkit.subsets.heuristics.state import HeuristicState
 from toolkit.subsets.problem import criteria
 from toolkit.subsets.problem.arguments import pose
@@ -180,8 +180,8 @@ def test_an_interrupt_ends_a_long_search_and_its_threads(method, monkeypatch):
         _thread.interrupt_main()
         strategy.run(local, rng, 50_000)
 
-    threads, strategy = [], randomised.METHODS[method]
-    monkeypatch.setitem(randomised.METHODS, method, strategy._replace(run=lengthy, jobs=1))
+    threads, strategy = [], local_search.METHODS[method]
+    monkeypatch.setitem(local_search.METHODS, method, strategy._replace(run=lengthy, jobs=1))
     found, _, stopped = search(problem("rm", p=25), method, [3])
     threads[0].join(30)
     assert (stopped, len(found[3]), threads[0].is_alive()) == ("interrupt", 1, False)

@@ -29,7 +29,8 @@ def search(
     """Work on the stack in place, and return the number of nodes visited."""
     variables, targets, weights = (np.require(a, requirements="W") for a in space[:3])
     vectors = Space(variables, targets, weights, space.form, space.power)
-    rules, penalty = None if rules is None else copy_of(rules), penalty or NO_PENALTY
+    rules = None if rules is None else copy_of(rules)
+    penalty = penalty or NO_PENALTY
     penalty = penalty._replace(charges=np.require(penalty.charges, requirements="W"))
     # A cutoff below the floor marks a width that the penalty has ruled out.
     incumbents.limits[
@@ -51,16 +52,21 @@ def _eliminations(p: int, count: int, pitch: int) -> Eliminations:
 
 
 def _squares_scratch(space: Space, depth: int) -> least_squares.SquaresScratch:
-    (p, r), target = space.variables.shape, space.targets[0]
+    p, r = space.variables.shape
+    target = space.targets[0]
     pitch = -(-p // LANES) * LANES
-    forward, backward = _eliminations(p, depth, pitch), _eliminations(p, p + 1, pitch)
+    forward = _eliminations(p, depth, pitch)
+    backward = _eliminations(p, p + 1, pitch)
     # Lowering the diagonal by this much outweighs the rounding of any `depth` variables.
     shift = ROUNDING * (depth + r) * (depth + 1)
     forward.matrix[:, :p] = space.variables @ space.variables.T
-    forward.diagonals[0, :p], forward.products[0, :p] = 1 - shift, space.variables @ target
+    forward.diagonals[0, :p] = 1 - shift
+    forward.products[0, :p] = space.variables @ target
     forward.losses[0] = target @ target - shift
     levels, known = np.zeros((2, depth), np.int64)
-    qr, free, changes = scratch.qr(space, p), aligned(depth, pitch), aligned(2, pitch)
+    qr = scratch.qr(space, p)
+    free = aligned(depth, pitch)
+    changes = aligned(2, pitch)
     return least_squares.SquaresScratch(qr, forward, backward, levels, known, free, changes)
 
 

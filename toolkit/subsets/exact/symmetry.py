@@ -55,7 +55,8 @@ class Symmetry:
         return list(islice(heapq.merge(*orbits.values(), key=self.problem.order), top))
 
     def _at(self, width: int) -> tuple[Classes, Constraints]:
-        space, constraints = self.problem.space(width), self.problem.constraints
+        space = self.problem.space(width)
+        constraints = self.problem.constraints
         if id(space) not in self._found:
             classes = exchangeable(self.problem, space, self._pays) if self._large_sizes() else []
             if classes:

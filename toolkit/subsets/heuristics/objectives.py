@@ -44,11 +44,13 @@ def for_dropping(
         objective = for_adding(space, sorted(set(kept) & set(free)), stop)
         return objective._replace(least_pivot=KNOWN_INDEPENDENT), np.setdiff1d(rows, kept), rows
     basis, triangle = np.linalg.qr(space.variables[list(kept)].T)
-    inside, duals = space.targets @ basis, np.linalg.inv(triangle)
+    inside = space.targets @ basis
+    duals = np.linalg.inv(triangle)
     axes, lengths, _ = np.linalg.svd(space.targets - inside @ basis.T, full_matrices=False)
     outside = (axes * lengths)[:, lengths > NEGLIGIBLE_LENGTH]
     rows = np.append(kept, np.full(outside.shape[1], -1))
-    variables, penalties = np.eye(len(rows)), np.zeros(len(rows))
+    variables = np.eye(len(rows))
+    penalties = np.zeros(len(rows))
     inflation = np.square(duals).sum(axis=1)
     variables[: len(kept), : len(kept)] = duals / np.sqrt(inflation)[:, None]
     if space.form == forms.DET:  # Jacobi: det S[rest] = det S * det inv(S)[dropped]
@@ -69,14 +71,17 @@ def _objective(
 ) -> Objective:
     """The product of targets and variables is taken in blocks, and left unfinished on a stop."""
     p, r = map(padded_length, space.variables.shape)
-    variables, targets = _padded(space.variables, p, r), space.targets
+    variables = _padded(space.variables, p, r)
+    targets = space.targets
     duals = variables[:0]
     if space.form == forms.CANCOR:
-        targets, duals = targets[:0], _padded(targets, p, r)
+        duals = _padded(targets, p, r)
+        targets = targets[:0]
     if space.form == forms.NORM:  # the same K = Y'Y, from orthogonal rows
         targets = np.linalg.eigh(targets @ targets.T)[1].T @ targets
     targets = _padded(targets, len(targets), r)
-    cross, block = np.zeros((len(targets), p)), max(BLOCK_PRODUCTS // variables.size, 1)
+    cross = np.zeros((len(targets), p))
+    block = max(BLOCK_PRODUCTS // variables.size, 1)
     for first in range(0, len(targets), block):
         if not stop[0]:
             cross[first : first + block] = targets[first : first + block] @ variables.T

@@ -11,7 +11,7 @@ from itertools import zip_longest
 
 from toolkit.kernels.local.losses.families import FAMILIES
 from toolkit.kernels.space import Space
-from toolkit.subsets.heuristics import randomised, stepwise
+from toolkit.subsets.heuristics import local_search
 from toolkit.subsets.heuristics.state import HeuristicState, Job
 from toolkit.subsets.heuristics.terms import methods
 from toolkit.subsets.problem.problem import Problem
@@ -51,13 +51,13 @@ def jobs(shared: HeuristicState, method: str) -> list[Job]:
         )
     if sizes and by_terms(problem, sizes[0]):
         return _jobs_on_terms(shared, method, sizes)
-    if method in randomised.METHODS:
+    if method in local_search.METHODS:
         turns = zip_longest(*(_random_jobs(shared, method, size) for size in sizes))
         return [job for turn in turns for job in turn if job]
     by_space = defaultdict(list)
     for size in sizes:
         by_space[id(problem.space(size))].append(size)
-    select = stepwise.forward if method == "forward" else stepwise.backward
+    select = local_search.forward if method == "forward" else local_search.backward
     return [partial(select, shared, group) for group in by_space.values()]
 
 
@@ -80,18 +80,20 @@ def _open_sizes(problem: Problem, sizes: Sequence[int]) -> list[int]:
 def _random_jobs(shared: HeuristicState, method: str, size: int) -> list[Job]:
     problem = shared.problem
     effort = _descents(problem, method, size, shared.tuning)
-    _, _, length, shortest = randomised.METHODS[method]
+    _, _, length, shortest = local_search.METHODS[method]
     length = min(length, max(effort // 2, shortest))
-    first: list[Job] = [partial(stepwise.forward, shared, [size], True)] if method == "swap" else []
+    first: list[Job] = (
+        [partial(local_search.forward, shared, [size], True)] if method == "swap" else []
+    )
     if first and len(problem.include + problem.free) == problem.rank <= CHEAP_BACKWARD:
-        first.append(partial(stepwise.backward, shared, [size], True))
+        first.append(partial(local_search.backward, shared, [size], True))
     numbers = range(max(effort // length, 1))
-    return first + [partial(randomised.run_job, shared, method, size, n, length) for n in numbers]
+    return first + [partial(local_search.run_job, shared, method, size, n, length) for n in numbers]
 
 
 def _descents(problem: Problem, method: str, size: int, tuning: Tuning) -> int:
     """A small problem gets the method's full effort, and a large one what its work pays for."""
-    _, count, length, _ = randomised.METHODS[method]
+    _, count, length, _ = local_search.METHODS[method]
     affordable = int(tuning.heuristic_work / (size * _exchange_work(problem, size)))
     subsets = math.comb(len(problem.free), size - len(problem.include))
     return min(count * length, affordable, 4 * subsets)
@@ -99,13 +101,14 @@ def _descents(problem: Problem, method: str, size: int, tuning: Tuning) -> int:
 
 def _exchange_work(problem: Problem, width: int) -> int:
     space = problem.space(width)
-    (p, r), q = space.variables.shape, len(space.targets)
+    p, r = space.variables.shape
+    q = len(space.targets)
     return p * (r + 2 * q + 3 * width)
 
 
 def _jobs_on_terms(shared: HeuristicState, method: str, sizes: list[int]) -> list[Job]:
     if method == "backward":
-        return [partial(methods.eliminate, shared, size) for size in sizes]
+        return [partial(methods.backward, shared, size) for size in sizes]
     forward: list[Job] = [partial(methods.forward, shared, size) for size in sizes]
     if method == "forward":
         return forward
@@ -124,7 +127,8 @@ def _steps(problem: Problem, size: int, tuning: Tuning) -> int:
 
 def _step_work(problem: Problem, size: int) -> float:
     """A step scores every term. Each variable of a group is put in and taken out for that."""
-    terms, width = problem.constraints.terms, problem.widths(size)[-1]
+    terms = problem.constraints.terms
+    width = problem.widths(size)[-1]
     if problem.space(width).data is not None:
         return len(terms) * (CALL_WORK + len(problem.sample.x) * (ROW_WORK + width**2))
     grouped = sum(len(term.variables) for term in terms if len(term.variables) > 1)

@@ -32,7 +32,8 @@ def restricted(data: ModelData, variables: Sequence[int]) -> ModelData:
 
 
 def newton_scratch(data: ModelData, width: int) -> NewtonScratch:
-    k, n = width + 1, data.columns.shape[1]
+    k = width + 1
+    n = data.columns.shape[1]
     return NewtonScratch(
         picks=np.zeros(k, np.int64),
         slopes=np.zeros(k),
@@ -133,7 +134,8 @@ def superset_bound(
     """For any number of free variables, a loss that not even all of them together go below."""
     if space.ridge and len(included + free) > WIDEST_FIT:
         return np.zeros(len(counts))
-    data, members = data_of(space), np.array(included + free, np.int64)
+    data = data_of(space)
+    members = np.array(included + free, np.int64)
     work = newton_scratch(data, len(members))
     k = fits.pick(data, work, members, len(members))
     work.slopes[0] = data.null_predictor

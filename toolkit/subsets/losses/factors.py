@@ -31,7 +31,8 @@ def earliest_basis(span: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
     It does not depend on the given basis, and treats alike the rows that it takes, and the others.
     """
-    left, turn = rows @ span.T, np.zeros((len(span), len(span)))
+    left = rows @ span.T
+    turn = np.zeros((len(span), len(span)))
     for i in range(len(span)):
         lengths = np.linalg.norm(left, axis=1)
         j = np.argmax(lengths > 1e-3 * lengths.max())  # shorter ones would magnify rounding

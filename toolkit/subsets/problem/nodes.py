@@ -42,7 +42,8 @@ def stack_of(node: Node) -> np.ndarray:
 
 def closed_like(stack: np.ndarray) -> np.ndarray:
     closed = np.zeros_like(stack)
-    closed[:, HIGH], closed[-1, CHOSEN] = -1, terms_wanted(stack)
+    closed[:, HIGH] = -1
+    closed[-1, CHOSEN] = terms_wanted(stack)
     return closed
 
 
@@ -54,7 +55,9 @@ def spans(stack: np.ndarray) -> dict[int, tuple[int, int]]:
 
 def nodes_of(stack: np.ndarray) -> list[Node]:
     """Its open nodes, the shallowest first."""
-    chosen, terms, found = stack[:, CHOSEN].tolist(), int(terms_wanted(stack)), []
+    chosen = stack[:, CHOSEN].tolist()
+    terms = int(terms_wanted(stack))
+    found = []
     for d, (low, high) in spans(stack).items():
         free = stack[d, FREE : FREE + stack[d, WIDTH]].tolist()
         found.append(Node(tuple(chosen[:d]), tuple(free), low, high, terms))
@@ -71,6 +74,7 @@ def split(stack: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     rows = list(spans(stack))
     if len(rows) < 2:
         return None
-    shallow, deep = stack.copy(), stack.copy()
+    shallow = stack.copy()
+    deep = stack.copy()
     shallow[rows[1:], HIGH] = deep[rows[0], HIGH] = -1
     return shallow, deep

@@ -19,8 +19,7 @@ from toolkit.subsets.exact.state import SearchState
 from toolkit.subsets.heuristics import objectives, plan, starts
 from toolkit.subsets.heuristics.starts import Entry
 from toolkit.subsets.heuristics.state import HeuristicState
-from toolkit.subsets.heuristics.terms.allowed import Allowed
-from toolkit.subsets.heuristics.terms.scoring import KernelScorer
+from toolkit.subsets.heuristics.terms.search import Allowed, KernelScorer
 from toolkit.subsets.losses import deviance
 from toolkit.subsets.problem.problem import Problem
 from toolkit.subsets.running.driver import LAST_CALL, Driver, Jobs

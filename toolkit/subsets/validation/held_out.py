@@ -15,8 +15,7 @@ from toolkit.subsets.problem.observations import Observations
 from toolkit.subsets.problem.sample import outcome_of, true_as_one
 from toolkit.subsets.results.model import Model
 from toolkit.subsets.results.result import SubsetSearch
-from toolkit.subsets.validation.measures import MEASURES, STAND_INS
-from toolkit.subsets.validation.parts import held_out_rows, part_of
+from toolkit.subsets.validation.measures import MEASURES, STAND_INS, held_out_rows, part_of
 from toolkit.subsets.validation.repeats import RepeatedSearch, read_search, shared_sizes
 
 if TYPE_CHECKING:

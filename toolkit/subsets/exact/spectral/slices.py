@@ -63,10 +63,12 @@ def would_pay(job: Slice) -> bool:
 
 def compile_kernel(job: Slice) -> None:
     """Load or compile the kernel for searches with constraints, or without, on a closed stack."""
-    space, node = Space(np.eye(2), np.eye(2), np.ones(2), RM, 0.5), Node((), (0, 1), 1, 1)
+    space = Space(np.eye(2), np.eye(2), np.ones(2), RM, 0.5)
+    node = Node((), (0, 1), 1, 1)
     spectrum = cast(Spectrum, spectrum_of(space, node))
     resolvent = cast(Resolvent, resolvent_of(spectrum, 1, 1.0))
-    stack, progress = nodes.closed_like(nodes.stack_of(node)), np.zeros(1, tree.PROGRESS)
+    stack = nodes.closed_like(nodes.stack_of(node))
+    progress = np.zeros(1, tree.PROGRESS)
     search = layout.search_of(space, stack, node, spectrum, resolvent, 1.0, [])
     tree.search(search, stack, job.rules, np.zeros(2), np.zeros(1), progress)
 
@@ -88,11 +90,13 @@ class _Work:
     def advance(self, open_nodes: list[Node]) -> None:
         """Work on the deepest open node, or on all the deepest that do not suit the bound."""
         node = open_nodes[-1]
-        d, sizes = len(node.included), [s for s in self.cutoffs if node.low <= s <= node.high]
+        d = len(node.included)
+        sizes = [s for s in self.cutoffs if node.low <= s <= node.high]
         if not sizes:
             self.stack[d, HIGH] = -1
             return
-        node, budget = node._replace(high=max(sizes)), self.job.budget[0] - self.spent
+        node = node._replace(high=max(sizes))
+        budget = self.job.budget[0] - self.spent
         if not policy.suits(self.job, node):
             larger = [len(above.included) for above in open_nodes if policy.suits(self.job, above)]
             d = max((row + 1 for row in larger if row < d), default=0)
@@ -136,7 +140,9 @@ class _Work:
 
     def _search(self, node: Node, has_smaller_sizes: bool) -> bool:
         """Search the node's largest size under the spectral bound. False if it cannot be."""
-        space, d, goal = self.job.space, len(node.included), self._limits()[node.high]
+        space = self.job.space
+        d = len(node.included)
+        goal = self._limits()[node.high]
         spectrum = spectrum_of(space, node)
         self.spent += SET_UP / 4
         if spectrum is None or not policy.pays(self.job, node, spectrum, goal):
@@ -152,7 +158,8 @@ class _Work:
         search = layout.search_of(space, self.stack, node, spectrum, resolvent, goal, self.memory)
         screened = search.handover.margin < np.inf and sign_of(space.form) >= 0
         progresses = np.zeros(1, tree.PROGRESS)
-        progress, why = progresses[0], tree.SURVIVOR
+        progress = progresses[0]
+        why = tree.SURVIVOR
         progress["depth"] = progress["swept"] = d
         progress["few"] = self.job.tuning.lockstep_subsets * screened
         while why in (tree.SURVIVOR, tree.SCREENED) and not self._is_flooded():

@@ -7,17 +7,124 @@ move takes out several terms and fills up again: a large-neighbourhood search.
 
 import heapq
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 
-from toolkit.kernels.constraints import IN, OPEN
+from toolkit.kernels.constraints import IN, OPEN, OUT
+from toolkit.kernels.exact.stack import CHOSEN, FREE
+from toolkit.kernels.local.additions import TermTable, score_additions
+from toolkit.kernels.local.allowed import keep_allowed, narrow_row
+from toolkit.kernels.local.factorisation import new_factorisation
+from toolkit.kernels.local.losses import families
+from toolkit.kernels.local.objective import Objective
 from toolkit.kernels.local.search import IMPROVEMENT
+from toolkit.kernels.space import Space
 from toolkit.subsets.heuristics.starts import Gains
 from toolkit.subsets.heuristics.state import SPARE, HeuristicState
-from toolkit.subsets.heuristics.terms.allowed import Allowed
-from toolkit.subsets.heuristics.terms.scoring import DefinitionScorer, KernelScorer, Scorer
-from toolkit.subsets.problem import criteria
+from toolkit.subsets.problem import criteria, nodes
+from toolkit.subsets.problem.problem import Problem
+
+
+class Allowed:
+    """The allowed subsets of one size. It has scratch space, so each thread needs its own."""
+
+    def __init__(self, problem: Problem, size: int) -> None:
+        self.constraints = problem.constraints
+        self.rules = problem.constraints.rules()
+        self.widest = problem.widths(size)[-1]
+        if overlaps := self.constraints.overlaps:  # the rules count all the variables of each term
+            self.widest += len(overlaps.spares)
+        forced = self.constraints.variables_of(self.constraints.forced_terms)
+        self.variables = np.array(forced + problem.free, np.int64)
+        self.their_terms = self.rules.term_of[self.variables]
+        self.stack = nodes.stack_of(nodes.Node((), tuple(self.variables), 0, self.widest, size))
+
+    def mask(self, terms: Collection[int]) -> np.ndarray:
+        mask = np.zeros(len(self.constraints.terms), bool)
+        mask[list(terms)] = True
+        return mask
+
+    def status(self, chosen: np.ndarray, available: np.ndarray | None = None) -> np.ndarray:
+        """IN, OPEN or OUT for each term, in the subsets that have the `chosen` ones.
+
+        Both arguments are masks. A term that is OPEN may still turn out to be in no allowed subset.
+        """
+        held = chosen[self.their_terms]
+        free = ~held if available is None else ~held & available[self.their_terms]
+        included = self.variables[held]
+        others = self.variables[free]
+        stack = self.stack
+        if (d := len(included)) <= self.widest:
+            stack[:d, CHOSEN] = included
+            stack[d, :CHOSEN] = (len(others), d, self.widest)
+            stack[d, FREE : FREE + len(others)] = others
+            if narrow_row(self.rules, stack, d):
+                return self.rules.status.copy()
+        return np.full(len(chosen), OUT)
+
+    def keep_best(self, chosen: np.ndarray, losses: np.ndarray, count: int) -> None:
+        """Leave finite only the `count` least losses of terms that complete an allowed subset."""
+        order = np.argsort(losses, kind="stable")[: np.count_nonzero(losses < np.inf)]
+        keep_allowed(self.rules, chosen, order, losses, count)
+
+
+Scorer = Callable[[Sequence[int], np.ndarray], np.ndarray]
+"""From some variables and some terms to a loss for every term: infinite if it was not asked for,
+or if it would make the subset dependent."""
+
+CALLS_PER_FACTORISATION = 16
+"""Updates gather rounding errors, so after this many calls the subset is factored afresh."""
+
+
+class KernelScorer:
+    """A `Scorer` for subsets of up to `width` variables. `terms` lists each term's variables."""
+
+    def __init__(
+        self, objective: Objective, terms: Sequence[Sequence[int]], width: int, stop: np.ndarray
+    ) -> None:
+        self.objective = objective
+        self.stop = stop
+        self.calls = 0
+        self.qr = new_factorisation(objective, width)
+        self.state = families.new_state(objective, width)
+        starts = np.cumsum([0, *map(len, terms)], dtype=np.int64)
+        self.table = TermTable(starts, np.fromiter(chain.from_iterable(terms), np.int64))
+
+    def __call__(self, base: Sequence[int], terms: np.ndarray) -> np.ndarray:
+        losses = np.full(len(self.table.starts) - 1, np.inf)
+        restart = self.calls % CALLS_PER_FACTORISATION == 0
+        self.calls = self.calls + 1
+        subset = self.objective, self.qr, self.state
+        members = np.array(base, np.int64)
+        score_additions(*subset, restart, members, self.table, terms, losses, self.stop)
+        return losses
+
+
+class DefinitionScorer:
+    """A `Scorer` that fits each subset afresh, and remembers it for all the jobs."""
+
+    def __init__(
+        self, shared: HeuristicState, space: Space, terms: Sequence[Sequence[int]]
+    ) -> None:
+        self.shared = shared
+        self.space = space
+        self.terms = terms
+
+    def __call__(self, base: Sequence[int], terms: np.ndarray) -> np.ndarray:
+        losses = np.full(len(self.terms), np.inf)
+        for t in terms.tolist():
+            if not self.shared.stop[0]:
+                losses[t] = self.loss([*base, *self.terms[t]])
+        return losses
+
+    def loss(self, members: Sequence[int]) -> float:
+        fitted = self.shared.fitted
+        if (key := tuple(sorted(members))) not in fitted:
+            fitted[key] = criteria.loss(self.space, key)
+        return fitted[key]
+
 
 Terms = frozenset[int]  # the forced ones are among them
 Scored = tuple[float, Terms]
@@ -40,8 +147,11 @@ class TermSearch:
     """Losses are restated at the size's common width, so that all its subsets can be compared."""
 
     def __init__(self, shared: HeuristicState, size: int, effort: float = math.inf) -> None:
-        self.shared, self.size, self.effort = shared, size, effort
-        self.problem, self.constraints = shared.problem, shared.problem.constraints
+        self.shared = shared
+        self.size = size
+        self.effort = effort
+        self.problem = shared.problem
+        self.constraints = shared.problem.constraints
         self.allowed = Allowed(self.problem, size)
         self.forced = frozenset(self.constraints.forced_terms)
         self.movable = size - len(self.forced)
@@ -83,7 +193,8 @@ class TermSearch:
 
     def fill(self, base: Terms, ranking: Ranking = greedy) -> Scored | None:
         """Add terms up to the size. From a dead end it steps back, at most once for each term."""
-        path, retreats = [(base, ranking(self.additions(base), 0).copy())], self.size
+        path = [(base, ranking(self.additions(base), 0).copy())]
+        retreats = self.size
         while path and retreats >= 0 and not self.stopped:
             terms, keys = path[-1]
             if keys[t := int(keys.argmin())] == np.inf:
@@ -92,7 +203,8 @@ class TermSearch:
             elif len(terms) + 1 == self.size:
                 return float(self._additions[terms][t]), terms | {t}
             else:
-                keys[t], longer = np.inf, terms | {t}
+                keys[t] = np.inf
+                longer = terms | {t}
                 path.append((longer, ranking(self.additions(longer), len(path)).copy()))
         return None
 
@@ -103,15 +215,20 @@ class TermSearch:
 
     def descend(self, start: Scored) -> Scored:
         """Replace each term in turn by its best substitute, until none has a better one."""
-        (loss, terms), confirmed, passed = start, 0, [start[1]]
+        loss, terms = start
+        confirmed = 0
+        passed = [terms]
         waiting = sorted(terms - self.forced)
         while confirmed < len(waiting) and terms not in self._optima and not self.stopped:
             held = waiting.pop(0)
             losses = self.additions(terms - {held})
-            best, confirmed = int(losses.argmin()), confirmed + 1
+            best = int(losses.argmin())
+            confirmed = confirmed + 1
             if best != held and losses[best] < loss - IMPROVEMENT * abs(loss):
-                loss, terms = float(losses[best]), terms - {held} | {best}
-                held, confirmed = best, 1
+                loss = float(losses[best])
+                terms = terms - {held} | {best}
+                held = best
+                confirmed = 1
                 passed.append(terms)
             waiting.append(held)
         end = self._optima.get(terms, (loss, terms))
@@ -135,7 +252,8 @@ class TermSearch:
 
     def _offer(self, base: Terms, losses: np.ndarray) -> None:
         """Keep the best subsets of full size."""
-        heap, room = self._shortlist, self.shared.top + SPARE
+        heap = self._shortlist
+        room = self.shared.top + SPARE
         for t in np.flatnonzero(losses < (-heap[0][0] if len(heap) == room else np.inf)).tolist():
             if (terms := tuple(sorted(base | {t}))) not in self._listed:
                 self._listed.add(terms)
@@ -158,7 +276,8 @@ class TermSearch:
 
     def _fitted(self, terms: Terms) -> float:
         """The loss from its definition, for terms whose basis no kernel can update."""
-        problem, members = self.problem, self.constraints.members_of(terms)
+        problem = self.problem
+        members = self.constraints.members_of(terms)
         if len(members) > self.widths[-1]:
             return math.inf
         width = max(len(members), self.widths[0])

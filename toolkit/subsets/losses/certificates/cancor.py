@@ -21,7 +21,8 @@ def cancor_bound(
     The loss is tr PD, for two projectors of rank k. Rounding turns each by at most ROUNDING times
     the condition number of the variables, and a turn of either changes the trace by 2k angles.
     """
-    p, sizes = len(space.variables), counts + len(included)
+    p = len(space.variables)
+    sizes = counts + len(included)
     high, low = (singular_values(space.variables, round_up) ** 2 for round_up in (True, False))
     pairs = np.minimum(sizes, p - sizes)
     ratios = np.array([(low[::-1][i::-1] / high[: i + 1]).max() for i in range(pairs.max())])

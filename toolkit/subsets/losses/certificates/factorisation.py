@@ -67,7 +67,8 @@ def _prices(
     product sqrt(L) y. The relaxation drops a share of each row, and L is its gradient there. Each
     step multiplies a row's share by the root of its cost.
     """
-    shares, lengths = np.ones(len(rows)), np.linalg.norm(rows, axis=1)
+    shares = np.ones(len(rows))
+    lengths = np.linalg.norm(rows, axis=1)
     shares[:free] = 1 - count / free
     while perf_counter() < deadline:
         values, vectors = np.linalg.eigh((rows.T * shares) @ rows)

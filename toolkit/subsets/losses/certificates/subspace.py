@@ -97,7 +97,8 @@ def _least_eigenvalues(parts: Parts, counts: np.ndarray, angle: np.ndarray) -> n
     Nor does it go below the superset's. Their roots are the singular values of YQ, which rounding
     moves as it does the norms of `_less_rounding`.
     """
-    q, residuals = len(parts.within), np.hstack([parts.within, parts.beyond])
+    q = len(parts.within)
+    residuals = np.hstack([parts.within, parts.beyond])
     now, superset = (
         np.pad(singular_values(part), (0, q + counts.max())) for part in (residuals, parts.beyond)
     )

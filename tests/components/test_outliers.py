@@ -18,7 +18,7 @@ def mixing(rng, columns):
     [
         (2000, 12, 3, False, 0.99, 10),
         (100, 20, 6, True, 0.95, 40),  # more components than there are factors
-        (40, 60, 3, True, 0.9, 50),  # the textbook limit of Q flags most new rows here
+        (40, 60, 3, True, 0.9, 50),  # more columns than rows
         (30, 4, 4, False, 0.9, 60),
     ],
 )

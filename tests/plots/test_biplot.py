@@ -1,5 +1,6 @@
 from itertools import combinations
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 
@@ -74,3 +75,11 @@ def test_of_very_many_arrows_the_longest_are_drawn():
 def test_refusals(wrong):
     with pytest.raises(ValueError, match=next(iter(wrong))):
         FIT.plot_biplot(**wrong)
+
+
+def test_small_axes_get_smaller_names_and_keep_their_arrows_in_view():
+    fit = pca(datasets.load("wdbc")[0], scale=True)
+    ax = fit.plot_biplot(ax=plt.subplots(figsize=(5, 4))[1])
+    assert ax.viewLim.width < 2.5 * np.ptp(fit.scores.PC1)
+    boxes = [text.get_window_extent() for text in ax.texts]
+    assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))

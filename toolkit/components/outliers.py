@@ -152,11 +152,11 @@ def _held_out(fit: "PCA", count: int) -> tuple[float, np.ndarray]:
     values = _completed(fit, fitted.values)
     weighted = np.column_stack([np.ones(len(values)), values]) * np.sqrt(rows.weights)[:, None]
     tests = dealt(len(values), min(_FOLDS, len(values)), seed=0).tests()
-    folds = [np.linalg.qr(weighted[test], mode="r") for test in tests]
+    folds = [_triangle(weighted[test]) for test in tests]
     t2 = 0.0
     residuals = []
     for k, fold in enumerate(folds):
-        others = np.linalg.qr(np.vstack(folds[:k] + folds[k + 1 :]), mode="r")
+        others = _triangle(np.vstack(folds[:k] + folds[k + 1 :]))
         weight = others[0, 0] ** 2
         train = others[1:, 1:] / np.sqrt(weight - rows.count + rows.divisor())
         test = fold[:, 1:] - np.outer(fold[:, 0], others[0, 1:] / others[0, 0])
@@ -173,3 +173,7 @@ def _held_out(fit: "PCA", count: int) -> tuple[float, np.ndarray]:
         t2 += np.sum(scores**2 / np.where(variances > DEPENDENT * whole, variances, whole))
         residuals.append(test - scores @ axes[:count])
     return t2 / rows.count, np.vstack(residuals) / np.sqrt(rows.count)
+
+
+def _triangle(rows: np.ndarray) -> np.ndarray:
+    return np.asarray(np.linalg.qr(rows, mode="r"))

@@ -224,7 +224,8 @@ class PCA:
 
     def _kept(self, n_components: Any) -> int:
         """A number of leading components, all of which have variance."""
-        return inputs.whole(n_components, "n_components", 1, np.count_nonzero(self.eigenvalues))
+        most = int(np.count_nonzero(self.eigenvalues))
+        return inputs.whole(n_components, "n_components", 1, most)
 
     def _deviations(self) -> pd.Series:
         """The standard deviations of the variables as they were analysed; NaN for a constant."""

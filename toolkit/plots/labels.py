@@ -25,6 +25,9 @@ _TURN_COST = 8  # of a radian, likewise
 _RING_GAP = 10  # points between the longest arrow and the ring
 _RING_HEIGHT = 0.97  # the share that holds names; at the very top they would lie along the ring
 _MOST_ZOOMS = 6
+_FARTHEST_ZOOM = 1.8  # past this the arrows would shrink to nothing, so names may stick out instead
+_NAMES_SHARE = np.array([0.3, 0.8])  # of the axes: for the widest name, and for one side's lines
+_LEAST_FONT = 4.5
 
 
 def spread_labels(ax: Axes, texts: Sequence[Text], avoid: Sequence[Text] = ()) -> None:
@@ -41,7 +44,7 @@ def spread_labels(ax: Axes, texts: Sequence[Text], avoid: Sequence[Text] = ()) -
     # The points are boxes too, so that they stay in view.
     taken = [text.get_window_extent() for text in avoid]
     centres = np.vstack([anchors, *(box.get_points().mean(axis=0) for box in taken)])
-    halves = np.vstack([np.full(anchors.shape, point), *(box.size / 2 for box in taken)])
+    halves = np.vstack([np.full(anchors.shape, point), *(np.array(box.size) / 2 for box in taken)])
     corners = ax.get_window_extent().get_points()
     turns, distances = (grid.ravel() for grid in np.meshgrid(_TURNS, _DISTANCES))
     ties = []
@@ -68,11 +71,16 @@ def ring_labels(ax: Axes, texts: Sequence[Text]) -> None:
 
     Every text has a line of the page to itself, on the left or the right. They are dealt out so
     that the ties' total length is least, and therefore no two ties cross. The limits, which must
-    have one scale, are widened until the names fit.
+    have one scale, are widened until the names fit. On small axes the names are set smaller.
     """
     point = _settle(ax)
     tips = np.array([text.get_position() for text in texts])
-    sizes = np.array([text.get_window_extent().size for text in texts]) + 2 * point
+    room = _NAMES_SHARE * ax.bbox.size
+    shrink = min(1, *room / _sizes(texts, point).max(axis=0) / (1, _crowd(tips)))
+    for text in texts:
+        text.set_fontsize(max(shrink * float(text.get_fontsize()), _LEAST_FONT))
+    sizes = _sizes(texts, shrink * point)
+    widest = _FARTHEST_ZOOM * ax.viewLim.width
     for zooms_left in reversed(range(_MOST_ZOOMS)):
         origin = ax.transData.transform((0, 0))
         anchors = ax.transData.transform(tips)
@@ -82,7 +90,8 @@ def ring_labels(ax: Axes, texts: Sequence[Text]) -> None:
         reach = np.column_stack([sides * (sizes[:, 0] + 2 * point), np.zeros(len(sides))])
         height = np.array([0, sizes[:, 1].max() / 2])
         corners = np.vstack([places + reach + height, places + reach - height])
-        if ax.bbox.count_contains(corners) == len(corners) or not zooms_left:
+        fits = ax.bbox.count_contains(corners) == len(corners)
+        if fits or not zooms_left or ax.viewLim.width > widest:
             break
         _widen(ax, corners, 2 * sizes[:, 1].max())
     for text, place, side in zip(texts, places, sides, strict=True):
@@ -90,12 +99,20 @@ def ring_labels(ax: Axes, texts: Sequence[Text]) -> None:
     _tie(ax, list(zip(anchors, places, strict=True)))
 
 
+def _sizes(texts: Sequence[Text], padding: float) -> np.ndarray:
+    return np.array([text.get_window_extent().size for text in texts]) + 2 * padding
+
+
+def _crowd(tips: np.ndarray) -> int:
+    """How many tips the fuller side has."""
+    on_right = int(np.count_nonzero(tips[:, 0] >= 0))
+    return max(on_right, len(tips) - on_right)
+
+
 def _ring(tips: np.ndarray, line: float, gap: float) -> np.ndarray:
     """Places a `line` apart, on an ellipse about the origin with room for either side's tips."""
     width = np.hypot(*tips.T).max() + gap
-    on_right = np.count_nonzero(tips[:, 0] >= 0)
-    crowd = max(on_right, len(tips) - on_right)
-    lines = int(max(_RING_HEIGHT * width / line, np.ceil(crowd / 2)))
+    lines = int(max(_RING_HEIGHT * width / line, np.ceil(_crowd(tips) / 2)))
     y = np.arange(-lines, lines + 1) * line
     height = max(width, y[-1] / _RING_HEIGHT)
     x = width * np.sqrt(1 - (y / height) ** 2)
@@ -107,7 +124,7 @@ def _widen(ax: Axes, pixels: np.ndarray, margin: float) -> None:
     needed = np.vstack([pixels - margin, pixels + margin, ax.bbox.get_points()])
     low = needed.min(axis=0)
     high = needed.max(axis=0)
-    half = ax.bbox.size / 2 * ((high - low) / ax.bbox.size).max()
+    half = np.array(ax.bbox.size) / 2 * ((high - low) / ax.bbox.size).max()
     middle = (low + high) / 2
     xlim, ylim = ax.transData.inverted().transform([middle - half, middle + half]).T
     ax.set(xlim=xlim, ylim=ylim)

@@ -1,5 +1,7 @@
 """The figure of a short form: what each number of items would bring."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -9,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from toolkit.plots.style import BLACK, COLOURS, MARKERS, axes, literal
 
 _LINES = {"r": ("-", "r with the full scale"), "alpha": ("--", "Cronbach's α")}
-_RING = {"marker": "o", "markersize": 12, "mfc": "none", "linestyle": "none"}
+_RING: dict[str, Any] = {"marker": "o", "markersize": 12, "mfc": "none", "linestyle": "none"}
 _LONGEST_LEGEND = 18  # lines in one column
 
 
@@ -20,7 +22,7 @@ def plot_short_form(by_size: pd.DataFrame, summary: pd.DataFrame, ax: Axes | Non
     for k, (name, curve) in enumerate(by_size.groupby(level="scale", sort=False, dropna=False)):
         colour = COLOURS[k % len(COLOURS)]
         marker = MARKERS[(k + k // len(COLOURS)) % len(MARKERS)]
-        look = {"color": colour, "marker": marker, "markersize": 4.5}
+        look: dict[str, Any] = {"color": colour, "marker": marker, "markersize": 4.5}
         sizes = curve.index.get_level_values("size").to_numpy()
         unproven = ~curve["proven"].to_numpy()
         for column, (style, _) in _LINES.items():
@@ -32,10 +34,10 @@ def plot_short_form(by_size: pd.DataFrame, summary: pd.DataFrame, ax: Axes | Non
     keys += [Line2D([], [], color=BLACK, ls=style, label=text) for style, text in _LINES.values()]
     keys.append(Line2D([], [], color=BLACK, label="the chosen form", **_RING))
     if not by_size["proven"].all():
-        hollow = {"marker": "o", "markersize": 4.5, "mfc": "white", "linestyle": "none"}
+        hollow = _RING | {"markersize": 4.5}
         keys.append(Line2D([], [], color=BLACK, label="not proven best", **hollow))
     ax.legend(
-        keys, [key.get_label() for key in keys], loc="center left", bbox_to_anchor=(1, 0.5),
+        keys, [str(key.get_label()) for key in keys], loc="center left", bbox_to_anchor=(1, 0.5),
         frameon=False, ncols=int(np.ceil(len(keys) / _LONGEST_LEGEND)),
     )  # fmt: skip
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))

@@ -18,6 +18,7 @@ TIE = 1e-10
 MOST_TIES = 10_000
 """After so many forms that tie with the last one kept, the tree looks only for better ones."""
 
+_LEAST_R = -1.0  # and so the least merit of a form that reaches min_alpha
 _UNRELIABLE = -3.0  # added to the α of a form under min_alpha, to rank it below every r
 _STARTS = 8  # of the swaps before the tree
 _BATCH = 4096  # forms that NumPy scores at once
@@ -90,7 +91,7 @@ class Search:
 
     @property
     def reliable(self) -> bool:
-        return self._last >= -1
+        return self._last >= _LEAST_R
 
     def guess(self, starts: int = 1) -> None:
         """Swap items for as long as that helps: from those nearest to the sum, then at random."""
@@ -144,7 +145,7 @@ class Search:
                 tree.require(self._inequalities(*required), rounding)
             if len(survivors := tree.advance()):
                 merits = self._offer(survivors)
-                self._ties += np.count_nonzero(np.abs(merits - self._last) <= TIE)
+                self._ties += int(np.sum(np.abs(merits - self._last) <= TIE))
         self.nodes = tree.nodes
         self.proven = tree.finished
 
@@ -172,7 +173,7 @@ class Search:
         question = self.question
         forms = np.vstack([self.forms, offered])
         merits = question.merits(Moments.of(question.covariances, forms))
-        top = min(question.top, np.count_nonzero(merits >= -1)) or 1
+        top = min(question.top, int(np.sum(merits >= _LEAST_R))) or 1
         # Some of the forms so far may have been offered again.
         place = min(top + len(self.forms), len(merits))
         contenders = np.flatnonzero(merits >= np.partition(merits, -place)[-place] - TIE)
@@ -182,8 +183,8 @@ class Search:
         by_merit = np.argsort(-merits[contenders], kind="stable")
         falls = -np.diff(merits[contenders[by_merit]], prepend=np.inf) > TIE
         ranked = contenders[by_merit[np.lexsort((by_merit, falls.cumsum()))]][:top]
-        if merits[ranked[0]] >= -1:
-            ranked = ranked[merits[ranked] >= -1]
+        if merits[ranked[0]] >= _LEAST_R:
+            ranked = ranked[merits[ranked] >= _LEAST_R]
         offered_merits = merits[len(self.forms) :]
         self._last = merits[ranked[-1]]
         self.forms = forms[ranked]

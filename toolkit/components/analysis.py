@@ -27,22 +27,26 @@ def pca(
     A complete table is decomposed directly, by its SVD, so small components keep the digits that
     forming the covariance matrix would lose. Variances divide by n - 1.
 
-    Args:
-        data: a table with a row for each observation.
-        cov: a covariance or correlation matrix, in place of `data`.
-        scale: give every variable unit variance first. Constant ones are then left out, with a
-            warning.
-        sample_weight: a weight for each row. Whole numbers count copies of their rows. Any others
-            are relative, and give the unbiased variances of R's `cov.wt`. A row of weight zero has
-            no say in the components, but gets its scores.
-        missing: `"raise"`; `"drop"` to leave out the rows that have a gap; or `"pairwise"` to take
-            each variance and each correlation from all the rows that have it. For its scores, a
-            row's gaps are then estimated from its other values.
+    Parameters
+    ----------
+    data : a table with a row for each observation.
+    cov : a covariance or correlation matrix, in place of `data`.
+    scale : give every variable unit variance first. Constant ones are then left out, with a
+        warning.
+    sample_weight : a weight for each row. Whole numbers count copies of their rows. Any others are
+        relative, and give the unbiased variances of R's `cov.wt`. A row of weight zero has no say
+        in the components, but gets its scores.
+    missing : `"raise"`; `"drop"` to leave out the rows that have a gap; or `"pairwise"` to take
+        each variance and each correlation from all the rows that have it. For its scores, a row's
+        gaps are then estimated from its other values.
 
-    Returns:
-        A `PCA`: eigenvalues, loadings and scores, with methods to choose the number of components,
-        rotate them, score new rows and find outliers.
+    Returns
+    -------
+    A `PCA`: eigenvalues, loadings and scores, with methods to choose the number of components,
+    rotate them, score new rows and find outliers.
 
+    Examples
+    --------
     >>> pca(cov=[[2, 1], [1, 2]]).eigenvalues
     array([3., 1.])
     """
@@ -140,7 +144,8 @@ def _singular(
 def _eigen(covariances: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
     """Eigenvalues, eigenvectors and rank from a covariance matrix."""
     values, vectors = np.linalg.eigh(covariances)
-    values, vectors = values[::-1], vectors[:, ::-1]
+    values = values[::-1]
+    vectors = vectors[:, ::-1]
     eigenvalues = np.where(values > len(values) * _EPSILON * values[0], values, 0.0)
     return eigenvalues, vectors, len(inputs.independent_columns(matrix_factor(covariances)))
 

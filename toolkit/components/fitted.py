@@ -13,16 +13,17 @@ from toolkit.inputs import Rows
 class Fitted:
     """The table behind a PCA. After `pca(cov=...)` there are no `means`, `values` or `rows`.
 
-    Attributes:
-        columns, named: those of the table.
-        used: the positions of the columns that have loadings.
-        units: what each of those was divided by.
-        spreads: their standard deviations after that.
-        means: of all the columns.
-        values: the rows that counted, in the used columns, centred and divided, with their gaps.
-        rows: their weights.
-        fills: whether gaps are estimated, as they are after `missing="pairwise"`.
-        scored: a mask of the table's rows that have scores.
+    Attributes
+    ----------
+    columns, named : those of the table.
+    used : the positions of the columns that have loadings.
+    units : what each of those was divided by.
+    spreads : their standard deviations after that.
+    means : of all the columns.
+    values : the rows that counted, in the used columns, centred and divided, with their gaps.
+    rows : their weights.
+    fills : whether gaps are estimated, as they are after `missing="pairwise"`.
+    scored : a mask of the table's rows that have scores.
     """
 
     columns: tuple[Hashable, ...]

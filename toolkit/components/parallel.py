@@ -21,11 +21,12 @@ MAX_COPIED_CELLS = 5_000_000
 class ParallelAnalysis:
     """The result of `PCA.parallel_analysis`.
 
-    Attributes:
-        n_components: how many leading eigenvalues all exceed their thresholds. It may be 0.
-        eigenvalues: those of the table, descending.
-        thresholds: for each, that `quantile` of the same eigenvalue over the shuffled tables.
-        quantile, resamples: what was asked.
+    Attributes
+    ----------
+    n_components : how many leading eigenvalues all exceed their thresholds. It may be 0.
+    eigenvalues : those of the table, descending.
+    thresholds : for each, that `quantile` of the same eigenvalue over the shuffled tables.
+    quantile, resamples : what was asked.
     """
 
     n_components: int
@@ -35,14 +36,28 @@ class ParallelAnalysis:
     resamples: int
 
     def to_frame(self) -> pd.DataFrame:
-        """Each component's eigenvalue, its threshold, and whether it is kept."""
+        """The table of the test.
+
+        Returns
+        -------
+        A frame by component: its `eigenvalue`, its `threshold`, and whether it is `kept`.
+        """
         places = np.arange(len(self.eigenvalues))
         columns = {"eigenvalue": self.eigenvalues, "threshold": self.thresholds}
         names = [f"PC{k + 1}" for k in places]
         return pd.DataFrame(columns | {"kept": places < self.n_components}, names)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """The scree plot, with the thresholds drawn over it."""
+        """Draw the eigenvalues, with the thresholds over them.
+
+        Parameters
+        ----------
+        ax : the axes to draw on; by default, those of a new figure.
+
+        Returns
+        -------
+        The axes.
+        """
         from toolkit.plots.components import plot_parallel
 
         return plot_parallel(self, ax)

@@ -21,14 +21,19 @@ if TYPE_CHECKING:
 class PCA:
     """Principal components, as `pca` returns them.
 
-    Attributes:
-        eigenvalues: the components' variances, descending, one for each variable. Those that are
-            only rounding error are zero.
-        loadings: a row for each variable and a unit column, PC1, PC2, ..., for each component. The
-            largest entry of a column is positive. A wide table has as many components as rows.
-        scores: the centred rows in those coordinates; None if only a matrix was given.
-        rank: how many variables are independent, as in a search: each keeps more than 1e-13 of its
-            variance, given the others.
+    Attributes
+    ----------
+    eigenvalues : the components' variances, descending, one for each variable. Those that are only
+        rounding error are zero.
+    loadings : a row for each variable and a unit column, PC1, PC2, ..., for each component. The
+        largest entry of a column is positive. A wide table has as many components as rows.
+    scores : the centred rows in those coordinates; None if only a matrix was given.
+    rank : how many variables are independent, as in a search: each keeps more than 1e-13 of its
+        variance, given the others.
+    correlations, contributions : variables by components: their correlations, and each variable's
+        share of a component.
+    means, scales : what is subtracted from each variable, and what it is then divided by.
+    n_rows : the number of observations. It and `means` are None if only a matrix was given.
     """
 
     eigenvalues: np.ndarray
@@ -70,12 +75,14 @@ class PCA:
         The loadings times the roots of the eigenvalues are rotated as by R's `stats::varimax` and
         `stats::promax`, with Kaiser's normalisation and the power 4.
 
-        Args:
-            n_components: how many to keep. Together they hold the same variance as before.
-            method: `"varimax"` keeps them uncorrelated; `"promax"` lets them correlate.
+        Parameters
+        ----------
+        n_components : how many to keep. Together they hold the same variance as before.
+        method : `"varimax"` keeps them uncorrelated; `"promax"` lets them correlate.
 
-        Returns:
-            A `RotatedPCA`, with the loadings, communalities, variances and scores.
+        Returns
+        -------
+        A `RotatedPCA`, with the loadings, communalities, variances and scores.
         """
         method = inputs.choice(method, "method", rotation.METHODS)
         return rotation.rotate(self, self._kept(n_components), method)
@@ -83,17 +90,19 @@ class PCA:
     def outliers(self, data: Any, n_components: int, level: float = 0.99) -> pd.DataFrame:
         """Which rows lie too far out along the leading components, or too far from their space.
 
-        Args:
-            data: the fitted rows, new ones, or both, read as by `transform`.
-            n_components: how many components describe an ordinary row.
-            level: the probability that a normal row is within both limits. Each limit alone has
-                the level √`level`, so at 0.99 one normal row in a hundred is flagged.
+        Parameters
+        ----------
+        data : the fitted rows, new ones, or both, read as by `transform`.
+        n_components : how many components describe an ordinary row.
+        level : the probability that a normal row is within both limits. Each limit alone has the
+            level √`level`, so at 0.99 one normal row in a hundred is flagged.
 
-        Returns:
-            A frame with a row for each of `data`. `t2` is Hotelling's T²: the sum of the squared
-            scores over their eigenvalues. `q` is the sum of the squared residuals. `outlier` says
-            whether either exceeds its limit, `t2_limit` or `q_limit`. `fitted` says whether the row
-            equals one of the fitted rows, whose limits differ from those of new rows.
+        Returns
+        -------
+        A frame with a row for each of `data`. `t2` is Hotelling's T²: the sum of the squared scores
+        over their eigenvalues. `q` is the sum of the squared residuals. `outlier` says whether
+        either exceeds its limit, `t2_limit` or `q_limit`. `fitted` says whether the row equals one
+        of the fitted rows, whose limits differ from those of new rows.
         """
         from toolkit.components.outliers import outliers  # scipy.stats is slow to import
 
@@ -105,10 +114,18 @@ class PCA:
         return table if index is None else table.set_axis(index)
 
     def transform(self, new: Any, n_components: int | None = None) -> pd.DataFrame:
-        """A frame of the scores of the rows `new`, on the first `n_components` or on all.
+        """The scores of new rows, from the means, scales and loadings of the fit.
 
-        A frame is matched by column name, and one row may be a dict or a Series. After
-        `missing="pairwise"`, a row's gaps are estimated by regression on its other values.
+        Parameters
+        ----------
+        new : a table of the fitted variables. A frame is matched by column name, and one row may be
+            a dict or a Series. After `missing="pairwise"`, a row's gaps are estimated by regression
+            on its other values.
+        n_components : how many leading components to score; by default, all.
+
+        Returns
+        -------
+        A frame with a row for each of `new`, and the columns PC1, PC2, ...
         """
         count = self.loadings.shape[1]
         if n_components is not None:
@@ -118,9 +135,16 @@ class PCA:
         return pd.DataFrame(scores[:, :count], index, self.loadings.columns[:count])
 
     def inverse_transform(self, scores: Any) -> pd.DataFrame:
-        """Rows in the table's own columns and units, from as many components as `scores` has.
+        """Rebuild rows from their scores, on as many components as `scores` has.
 
-        Columns named PC1, PC2, ... are those components. Any others are the first, in order.
+        Parameters
+        ----------
+        scores : a table such as `transform` returns. Columns named PC1, PC2, ... are those
+            components. Any others are the first, in order.
+
+        Returns
+        -------
+        A frame in the fitted table's own columns and units.
         """
         means = self._means("inverse_transform")
         fitted = self._fitted
@@ -141,13 +165,20 @@ class PCA:
     ) -> ParallelAnalysis:
         """Horn's test: keep the leading components that are larger than chance would make them.
 
-        Each column is shuffled on its own, `resamples` times, which keeps its variance and destroys
-        its correlations. An eigenvalue must exceed that `quantile` of its shuffled counterparts.
+        Each column is shuffled on its own, which keeps its variance and destroys its correlations.
         Gaps and relative weights stay with their rows. Whole weights count as copies, so divide
         survey weights by their mean. Columns in different units need `pca(..., scale=True)`.
 
-        `seed` fixes the shuffles. `progress` shows a bar: at once, never, or by default after a
-        second. The result has `n_components`, the thresholds and a plot.
+        Parameters
+        ----------
+        quantile : an eigenvalue must exceed this quantile of its shuffled counterparts.
+        resamples : how many shuffled tables to make.
+        seed : fixes the shuffles.
+        progress : whether to show a bar. None shows one after a second.
+
+        Returns
+        -------
+        A `ParallelAnalysis`, with `n_components`, the `thresholds`, `to_frame()` and `plot()`.
         """
         if self._fitted.values is None or self._fitted.rows is None:
             raise _needs_table("parallel_analysis")
@@ -166,9 +197,16 @@ class PCA:
     ) -> pd.Series:
         """How many components each rule of `n_components` keeps.
 
-        `threshold` is the share that the variance rule must reach, and `alpha` the level of the
-        sphericity test. After `pca(cov=...)` that test is left out, unless `n_rows` gives the
-        number of observations. The result is a Series by rule.
+        Parameters
+        ----------
+        n_rows : the number of observations; by default, that of the fit. After `pca(cov=...)` the
+            sphericity test is left out unless this is given.
+        threshold : the share of the total that the variance rule must reach.
+        alpha : the level of the sphericity test.
+
+        Returns
+        -------
+        A Series of counts, by rule.
         """
         n_rows = self.n_rows if n_rows is None else n_rows
         if n_rows is None and inputs.number(alpha, "alpha", 0, 1) != 0.05:
@@ -183,14 +221,29 @@ class PCA:
         return pd.Series(kept, name="n_components").rename_axis("rule")
 
     def to_frame(self) -> pd.DataFrame:
-        """Each component's eigenvalue, its share of the total, and the running sum of shares."""
+        """The table of the components' variances.
+
+        Returns
+        -------
+        A frame by component: its `eigenvalue`, its `share` of the total, and the `cumulative`
+        share.
+        """
         values = self.eigenvalues[: self.loadings.shape[1]]
         shares = values / values.sum()
         columns = {"eigenvalue": values, "share": shares, "cumulative": shares.cumsum()}
         return pd.DataFrame(columns, index=self.loadings.columns)
 
     def plot_scree(self, ax: "Axes | None" = None) -> "Axes":
-        """The eigenvalues, Kaiser's line and the broken stick, on `ax` or new axes, returned."""
+        """Draw the eigenvalues, with Kaiser's line and the broken stick.
+
+        Parameters
+        ----------
+        ax : the axes to draw on; by default, those of a new figure.
+
+        Returns
+        -------
+        The axes.
+        """
         from toolkit.plots.components import plot_scree
 
         return plot_scree(self, ax)
@@ -198,13 +251,19 @@ class PCA:
     def plot_biplot(
         self, components: Iterable[int] = (0, 1), labels: Any = None, ax: "Axes | None" = None
     ) -> "Axes":
-        """The rows as points and the variables as arrows, on the components at two positions.
+        """Draw the rows as points and the variables as arrows, on two components.
 
-        `components` holds those positions. Draws on `ax`, or on new axes, and returns them.
+        Parameters
+        ----------
+        components : the positions of those two, counting from 0.
+        labels : an entry for each row. A few distinct ones are groups, and colour the points; many
+            are names, and are written beside them. True takes the table's index. With an entry for
+            each variable instead, or as a dict by variable, it renames the arrows.
+        ax : the axes to draw on; by default, those of a new figure.
 
-        `labels` has one entry for each row. A few distinct ones are groups, and colour the points;
-        many are names, and are written beside them. True takes the table's index. With one entry
-        for each variable instead, or as a dict by variable, it renames the arrows.
+        Returns
+        -------
+        The axes.
         """
         from toolkit.plots.biplot import plot_biplot
 
@@ -213,10 +272,18 @@ class PCA:
     def plot_outliers(
         self, data: Any, n_components: int, level: float = 0.99, ax: "Axes | None" = None
     ) -> "Axes":
-        """Each row's Q against its T², with both limits, and the farthest outliers named.
+        """Draw each row's Q against its T², with both limits, and name the farthest outliers.
 
-        `data`, `n_components` and `level` are those of `outliers`. Draws on `ax`, or on new axes,
-        and returns them.
+        Parameters
+        ----------
+        data : the fitted rows, new ones, or both, read as by `transform`.
+        n_components : how many components describe an ordinary row.
+        level : the probability that a normal row is within both limits, as in `outliers`.
+        ax : the axes to draw on; by default, those of a new figure.
+
+        Returns
+        -------
+        The axes.
         """
         from toolkit.plots.components import plot_outliers
 

@@ -29,13 +29,19 @@ class RotatedPCA:
     They are named RC1, RC2, ... by falling variance. Each has scores of variance 1, and loadings
     whose sum is positive.
 
-    Attributes:
-        method: `"varimax"` or `"promax"`.
-        loadings: variables by components: the weights that rebuild a variable from the scores,
-            which after promax are called the pattern. They are in the variables' units, so after
-            `scale=True` varimax loadings are correlations.
-        rotation: the matrix that turns the unrotated loadings, times the roots of their
-            eigenvalues, into `loadings`.
+    Attributes
+    ----------
+    method : `"varimax"` or `"promax"`.
+    loadings : variables by components: the weights that rebuild a variable from the scores, which
+        after promax are called the pattern. They are in the variables' units, so after `scale=True`
+        varimax loadings are correlations.
+    rotation : the matrix that turns the unrotated loadings, times the roots of their eigenvalues,
+        into `loadings`.
+    structure : each variable's covariance with each component. After varimax it is `loadings`.
+    communalities : the variance of each variable that the components hold.
+    variance : the variance that each component accounts for.
+    component_correlations : the correlations between the components' scores.
+    scores : those of the fitted rows; None if only a matrix was given.
     """
 
     method: str
@@ -73,27 +79,50 @@ class RotatedPCA:
         return None if self._fit.scores is None else self._turned(self._fit.scores)
 
     def transform(self, new: Any) -> pd.DataFrame:
-        """A frame of the scores of the rows `new`, which are read as by `PCA.transform`."""
+        """The rotated scores of new rows, in standard deviations of the fitted ones.
+
+        Parameters
+        ----------
+        new : a table of the fitted variables, read as by `PCA.transform`.
+
+        Returns
+        -------
+        A frame with a row for each of `new`, and the columns RC1, RC2, ...
+        """
         return self._turned(self._fit.transform(new, len(self.rotation)))
 
     def to_frame(self) -> pd.DataFrame:
-        """The table for a report: the loadings and the communality of each variable.
+        """The table for a report.
 
-        The variables are grouped by the component on which they load most, the strongest first.
+        Returns
+        -------
+        A frame of each variable's loadings and `communality`. The variables are grouped by the
+        component on which they load most, the strongest first.
         """
         sizes = self._standardised().abs().to_numpy()
         order = np.lexsort((-sizes.max(axis=1), sizes.argmax(axis=1)))
         return self.loadings.assign(communality=self.communalities).iloc[order]
 
     def summary(self) -> pd.DataFrame:
-        """Each component's `variance`, its `share` of the total, and their `cumulative` sum."""
+        """The variance that the rotated components account for.
+
+        Returns
+        -------
+        A frame by component: its `variance`, its `share` of the total, and the `cumulative` share.
+        """
         shares = self.variance / self._fit.eigenvalues.sum()
         return self.variance.to_frame().assign(share=shares, cumulative=shares.cumsum())
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """The loadings as a shaded table, in the order of `to_frame`. Draws on `ax`, or a new one.
+        """Draw the standardised loadings as a shaded table, in the order of `to_frame`.
 
-        Returns the axes.
+        Parameters
+        ----------
+        ax : the axes to draw on; by default, those of a new figure.
+
+        Returns
+        -------
+        The axes.
         """
         from toolkit.plots.components import plot_rotated
 

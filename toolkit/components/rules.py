@@ -20,24 +20,39 @@ def n_components(
     threshold: float = 0.995,
     alpha: float = 0.05,
 ) -> int:
-    """How many components a rule keeps: at least one, and none whose eigenvalue is zero.
+    """How many components a stopping rule keeps.
 
-    `eigenvalues` are all those of a covariance or correlation matrix, in any order. The rules keep
+    The rules keep
 
     - `"kaiser"`: the eigenvalues above their mean;
     - `"scree"`: those up to and including the largest change of slope, λ[j-1] - 2λ[j] + λ[j+1];
     - `"broken_stick"`: the leading run whose shares exceed those of a stick broken at random;
     - `"variance"`: the fewest whose share of the total reaches `threshold`;
-    - `"sphericity"`: the fewest after which Bartlett's test, at level `alpha`, no longer rejects
-      that the rest are equal. It needs `n_rows`, the number of observations.
+    - `"sphericity"`: the fewest after which Bartlett's test no longer rejects that the rest are
+      equal.
 
-    `threshold`, `alpha` and `n_rows` are checked under every rule, so that one call suits them all.
+    `n_rows`, `threshold` and `alpha` are checked under every rule, so that one call suits them all.
 
+    Parameters
+    ----------
+    eigenvalues : all those of a covariance or correlation matrix, in any order.
+    rule : one of the five above.
+    n_rows : the number of observations, which `"sphericity"` needs.
+    threshold : for `"variance"`, a share between 0 and 1.
+    alpha : for `"sphericity"`, the level of the test.
+
+    Returns
+    -------
+    The number of leading components: at least one, and none whose eigenvalue is zero.
+
+    Examples
+    --------
     >>> n_components([2.4, 0.8, 0.7, 0.1], "variance", threshold=0.9)
     3
     """
     choice(rule, "rule", RULES)
-    threshold, alpha = number(threshold, "threshold", 0, 1), number(alpha, "alpha", 0, 1)
+    threshold = number(threshold, "threshold", 0, 1)
+    alpha = number(alpha, "alpha", 0, 1)
     if n_rows is not None:
         whole(n_rows, "n_rows", 1)
     values = _descending(eigenvalues)

@@ -151,7 +151,8 @@ def _outermost(points: np.ndarray, most: int) -> np.ndarray:
 
 def _frame(ax: Axes, points: np.ndarray, stretch: float | None) -> None:
     """Square limits on one scale, so that angles are true, with room for the names."""
-    low, high = points.min(axis=0), points.max(axis=0)
+    low = points.min(axis=0)
+    high = points.max(axis=0)
     middle = (low + high) / 2
     sides = np.array([-0.62, 0.62]) * (high - low).max()
     ax.set(xlim=middle[0] + sides, ylim=middle[1] + sides, aspect="equal")

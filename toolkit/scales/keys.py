@@ -23,10 +23,11 @@ _MINUS = ("-", "−")
 class Scale:
     """One scale. Each array has an entry for each of its items, in the table's order.
 
-    Attributes:
-        places: the items' positions in the table.
-        reversed, included, excluded: masks.
-        answer_range: the lowest and the highest answer, if the user gave them.
+    Attributes
+    ----------
+    places : the items' positions in the table.
+    reversed, included, excluded : masks.
+    answer_range : the lowest and the highest answer, if the user gave them.
     """
 
     name: Hashable

@@ -32,10 +32,11 @@ class HeldOut(NamedTuple):
 class Shortened:
     """One scale's answer.
 
-    Attributes:
-        covariances: those of its keyed items, in a unit that is common to them.
-        forms: the best forms, as the rows of a mask, best first.
-        answer_range: the one that was given, or else the one that was seen.
+    Attributes
+    ----------
+    covariances : those of its keyed items, in a unit that is common to them.
+    forms : the best forms, as the rows of a mask, best first.
+    answer_range : the one that was given, or else the one that was seen.
     """
 
     scale: Scale
@@ -62,8 +63,13 @@ class Shortened:
 class ShortForm:
     """The best items of each scale, as `short_form` returns them.
 
-    Attributes:
-        n_rows: the number of respondents, counting a whole weight as copies.
+    Attributes
+    ----------
+    items : for each scale, the kept columns, in the table's order.
+    key : the same as a scoring key, with a minus on each reversed item.
+    proven : whether the forms of every scale are proven best.
+    answer_range : for each scale, the lowest and the highest answer.
+    n_rows : the number of respondents, counting a whole weight as copies.
     """
 
     _parts: dict[Hashable, Shortened]
@@ -93,7 +99,11 @@ class ShortForm:
         return all(part.proven for part in self._parts.values())
 
     def summary(self) -> pd.DataFrame:
-        """The table for a paper, with a row for each scale.
+        """The table for a paper.
+
+        Returns
+        -------
+        A frame with a row for each scale.
 
         | column | is |
         | --- | --- |
@@ -119,9 +129,15 @@ class ShortForm:
         return pd.DataFrame(rows, self._index().rename("scale"))
 
     def alternatives(self, scale: Hashable) -> pd.DataFrame:
-        """The `top` best forms of the scale named `scale`, or all that are allowed if fewer.
+        """The `top` best forms of one scale, or all that are allowed if they are fewer.
 
-        The frame has a row for each rank from 1: `items`, `r`, `r_corrected`, `alpha`, `omega`.
+        Parameters
+        ----------
+        scale : the scale's name.
+
+        Returns
+        -------
+        A frame with a row for each rank from 1: `items`, `r`, `r_corrected`, `alpha` and `omega`.
         """
         if not isinstance(scale, Hashable) or scale not in self._parts:
             raise ValueError(
@@ -140,13 +156,15 @@ class ShortForm:
         answer outside a range that was given is refused. Outside a range of whole numbers that was
         only seen in the data, it draws a warning if the scale has an item to reverse.
 
-        Args:
-            new: a table that has at least the kept items. One row may be a dict or a Series.
-            min_answered: the share of a scale's kept items that a respondent must have answered.
-                The score is the mean of the answered ones, or NaN if they are too few or none.
+        Parameters
+        ----------
+        new : a table that has at least the kept items. One row may be a dict or a Series.
+        min_answered : the share of a scale's kept items that a respondent must have answered. The
+            score is the mean of the answered ones, or NaN if they are too few or none.
 
-        Returns:
-            A frame with a row for each of `new`, and a column for each scale.
+        Returns
+        -------
+        A frame with a row for each of `new`, and a column for each scale.
         """
         min_answered = inputs.number(min_answered, "min_answered", 0, 1)
         needed = np.sort(np.concatenate([part.kept for part in self._parts.values()]))
@@ -178,11 +196,17 @@ class ShortForm:
         """The form with the highest r at every size, under `include` and `exclude`.
 
         `min_alpha` is not applied, so that the table shows what α each length brings. This runs a
-        search for each size, the easiest first. `time_limit`, `workers` and `progress` are as in
-        `short_form`.
+        search for each size, the easiest first.
 
-        Returns:
-            A frame indexed by scale and size, with `items`, `r`, `alpha` and `proven`.
+        Parameters
+        ----------
+        time_limit : seconds for all the searches, or None.
+        workers : threads, each of which takes a search. None uses every core.
+        progress : whether to show a bar. None shows one after a second.
+
+        Returns
+        -------
+        A frame indexed by scale and size, with `items`, `r`, `alpha` and `proven`.
         """
         driver = Driver.of(time_limit, workers, progress)
         if self._curves:
@@ -209,17 +233,28 @@ class ShortForm:
         return table
 
     def plot(self, ax: "Axes | None" = None, *, time_limit: float | None = 10.0) -> "Axes":
-        """r and α against the number of items, from `by_size`, with the chosen forms ringed.
+        """Draw r and α against the number of items, from `by_size`, and ring the chosen forms.
 
-        Draws on `ax`, or on new axes, and returns them. A size that is not proven within
-        `time_limit` seconds has a hollow marker.
+        Parameters
+        ----------
+        ax : the axes to draw on; by default, those of a new figure.
+        time_limit : seconds for `by_size`, or None. A size left unproven has a hollow marker.
+
+        Returns
+        -------
+        The axes.
         """
         from toolkit.plots.scales import plot_short_form
 
         return plot_short_form(self.by_size(time_limit=time_limit), self.summary(), ax)
 
     def save(self, path: PathLike) -> None:
-        """Write the forms to the file `path`, for `toolkit.load`. It holds no one's answers."""
+        """Write the forms to a file that `toolkit.load` opens. It holds no one's answers.
+
+        Parameters
+        ----------
+        path : the file to write, or to replace.
+        """
         from toolkit.scales import documents
 
         write_document(path, documents.KIND, documents.VERSION, documents.to_body(self))

@@ -46,35 +46,40 @@ def short_form(
 ) -> ShortForm:
     """For each scale, prove which items' plain, keyed sum correlates best with the full scale's.
 
-    An item that correlates against its key draws a warning.
+    An item that correlates against its key draws a warning. An unknown item, or one that is in
+    two scales, is refused.
 
-    Args:
-        data: a row for each respondent. Columns that are in no scale are ignored.
-        scales: the scoring key, such as `{"Openness": ["O1", "-O2", "O3"]}`. A minus reverses an
-            item. Scales share no item.
-        sizes: how many items to keep: one number, or a dict by scale.
-        min_alpha: the least Cronbach's α of a form: one number, or a dict by scale. If no form
-            reaches it, the error gives the best α there is.
-        include: items that must be kept.
-        exclude: items that must not be. They still count in the full scale.
-        top: how many forms of each scale to find, for `ShortForm.alternatives`.
-        sample_weight: a weight for each row. Whole numbers count copies; others are relative.
-        missing: `"raise"`; `"drop"` to leave out the rows with a gap in any scale; or `"pairwise"`
-            to take each variance and correlation from all the rows that have it.
-        folds: for the held-out figures, which repeat the choice without each fold: a count, a
-            label for each row, (train, test) pairs or a scikit-learn splitter. None skips them.
-        seed: deals out the rows, if `folds` is a count.
-        time_limit: seconds for all the searches, or None. At the limit, or on Ctrl-C, the result
-            has the best forms so far and says which are not proven.
-        answer_range: the lowest and the highest possible answer, such as `(1, 5)`, or a dict by
-            scale. `ShortForm.score` reverses items within it. By default it runs from the lowest
-            to the highest answer to any of the scale's items in `data`.
-        workers: threads, each of which takes a scale or a fold. None uses every core.
-        progress: whether to show a bar. None shows one after a second.
+    Parameters
+    ----------
+    data : a row for each respondent. Columns that are in no scale are ignored.
+    scales : the scoring key, such as `{"Openness": ["O1", "-O2", "O3"]}`. A minus reverses an item.
+        Scales share no item.
+    sizes : how many items to keep: one number, or a dict by scale.
+    min_alpha : the least Cronbach's α of a form: one number, or a dict by scale. If no form reaches
+        it, the error gives the best α there is.
+    include : items that must be kept.
+    exclude : items that must not be. They still count in the full scale.
+    top : how many forms of each scale to find, for `ShortForm.alternatives`.
+    sample_weight : a weight for each row. Whole numbers count copies; others are relative.
+    missing : `"raise"`; `"drop"` to leave out the rows with a gap in any scale; or `"pairwise"` to
+        take each variance and correlation from all the rows that have it.
+    folds : for the held-out figures, which repeat the choice without each fold: a count, a label
+        for each row, (train, test) pairs or a scikit-learn splitter. None skips them.
+    seed : deals out the rows, if `folds` is a count.
+    time_limit : seconds for all the searches, or None. At the limit, or on Ctrl-C, the result has
+        the best forms so far and says which are not proven.
+    answer_range : the lowest and the highest possible answer, such as `(1, 5)`, or a dict by scale.
+        `ShortForm.score` reverses items within it. By default it runs from the lowest to the
+        highest answer to any of the scale's items in `data`.
+    workers : threads, each of which takes a scale or a fold. None uses every core.
+    progress : whether to show a bar. None shows one after a second.
 
-    Returns:
-        A `ShortForm`, with the kept `items`, a `summary()` for a paper, and `score(new)`.
+    Returns
+    -------
+    A `ShortForm`, with the kept `items`, a `summary()` for a paper, and `score(new)`.
 
+    Examples
+    --------
     >>> from toolkit import datasets
     >>> key = {"Openness": ["O1", "-O2", "O3", "O4", "-O5"]}
     >>> short_form(datasets.table("bfi"), key, 3, missing="pairwise").items

@@ -19,6 +19,7 @@ LEAST_RIDGE = 1e-11  # stands in for 0, since a subset may be dependent on one s
 CONVERGED = 1e-9  # the share of the null deviance that a further Newton step would gain
 MAX_STEPS = 30  # a fit that separates the classes, with no ridge, has no end of its own
 MAX_HALVINGS = 30
+KEPT_BYTES = 2**27  # of the splits' standardised columns; the rest are made anew for each fit
 LARGEST_PREDICTOR = 300.0  # rows of weight 0 may lie anywhere, and must not overflow
 
 
@@ -47,7 +48,7 @@ class Fits(Protocol):
     def fit(
         self, splits: np.ndarray, ridges: np.ndarray, members: np.ndarray, start: np.ndarray
     ) -> Fitted:
-        """Each argument has a row for each lane. `start` holds slopes that may be near."""
+        """Each has a row for each lane, in the splits' order. `start` has slopes that are near."""
 
     def errors(self, split: int, slopes: np.ndarray) -> np.ndarray:
         """For each row of slopes, the weighted sum over the split's test rows."""
@@ -95,8 +96,9 @@ class LeastSquares:
         products = self._products[:, :, :blank][splits[:, None], members]
         with_target = self._products[splits, -1]
         right = np.take_along_axis(with_target, members, axis=1)
+        identities = np.broadcast_to(np.eye(members.shape[1]), own.shape)
         # Near dependence, an inverse times the right side would lose the digits of the fit.
-        solved = np.linalg.solve(own, np.dstack([right, _with_ridge(0 * own, 1 + 0 * ridges)]))
+        solved = np.linalg.solve(own, np.dstack([right, identities]))
         found = solved[:, :, 0]
         slopes = np.zeros_like(start)
         np.put_along_axis(slopes, members, found, axis=1)
@@ -143,6 +145,7 @@ class Likelihood:
         self._table = np.ascontiguousarray(sample.columns(variables).T)
         self._places = places.reshape(pool.variables.shape)
         self._constant = float(intercept)
+        self._kept: dict[int, np.ndarray] = {}
         self._means = np.empty(pool.variables.shape)
         self._scales = np.empty(pool.variables.shape)
         self._tests = []
@@ -165,43 +168,48 @@ class Likelihood:
         self, splits: np.ndarray, ridges: np.ndarray, members: np.ndarray, start: np.ndarray
     ) -> Fitted:
         blank = self._pool.blank
-        runs = [(split, splits == split, self._columns(split)) for split in np.unique(splits)]
+        runs = [
+            (slice(first, first + count), self._columns(split))
+            for split, first, count in zip(
+                *np.unique(splits, return_index=True, return_counts=True), strict=True
+            )
+        ]
         picked = np.column_stack([members, np.full(len(members), blank + 1)])
         design = np.empty((*picked.shape, self.rows))
-        for _, lanes, columns in runs:
+        for lanes, columns in runs:
             design[lanes] = columns[picked[lanes]]
         prices = np.maximum(ridges, LEAST_RIDGE) * self._variances[splits]
         newton = _Newton(design, self._y, self._offset, self._weights[splits], prices, self._family)
         near = np.take_along_axis(start, picked, axis=1)
-        losses, found, information = newton.minimise(near, self._starts[splits])
+        point, information, curvatures, residuals, weighted = newton.minimise(
+            near, self._starts[splits]
+        )
         slopes = np.zeros_like(start)
-        np.put_along_axis(slopes, picked, found, axis=1)
+        np.put_along_axis(slopes, picked, point.coefficients, axis=1)
 
         # To profile the intercept out is to centre the columns under the fit's own weights.
-        curvatures, residuals = newton.derivatives(slice(None), found)
-        weighted = np.concatenate([design * curvatures[:, None], residuals[:, None]], axis=1)
-        sums = np.empty((*weighted.shape[:2], blank + 2))
+        sums = np.empty((*picked.shape, blank + 2))
+        gradient = np.empty((len(splits), blank))
         blocks = [
             np.empty((len(splits), (band.stop - band.start) // width, width, width))
             for band, width in self._pool.bands
         ]
-        for _, lanes, columns in runs:
-            sums[lanes] = (weighted[lanes].reshape(-1, self.rows) @ columns.T).reshape(
-                lanes.sum(), -1, blank + 2
-            )
+        for lanes, columns in runs:
+            sums[lanes] = np.tensordot(weighted[lanes], columns.T, 1)
+            gradient[lanes] = residuals[lanes] @ columns[:blank].T
             for into, (band, width) in zip(blocks, self._pool.bands, strict=True):
                 into[lanes] = _weighted_blocks(columns[band], width, curvatures[lanes])
-        totals = sums[:, -2, :blank]
-        means = totals / np.maximum(sums[:, -2, -1:], np.finfo(float).tiny)
+        totals = sums[:, -1, :blank]
+        means = totals / np.maximum(sums[:, -1, -1:], np.finfo(float).tiny)
         for into, (band, width) in zip(blocks, self._pool.bands, strict=True):
             shape = (len(splits), -1, width, 1)
             into -= totals[:, band].reshape(shape) * means[:, band].reshape(shape).swapaxes(2, 3)
         return Fitted(
-            losses=losses,
+            losses=point.losses,
             slopes=slopes,
             inverse=np.linalg.inv(information)[:, :-1, :-1],
-            products=sums[:, :-2, :blank] - sums[:, :-2, -1:] * means[:, None],
-            gradient=sums[:, -1, :blank],
+            products=sums[:, :-1, :blank] - sums[:, :-1, -1:] * means[:, None],
+            gradient=gradient,
             blocks=[_with_ridge(block, prices) for block in blocks],
         )
 
@@ -213,12 +221,30 @@ class Likelihood:
 
     def _columns(self, split: int) -> np.ndarray:
         """A row for each of the pool's columns, for the blank one and for the constant."""
+        if split in self._kept:
+            return self._kept[split]
         columns = np.zeros((self._pool.blank + 2, self.rows))
         columns[:-2] = self._table[self._places[split]]
         columns[:-2] -= self._means[split][:, None]
         columns[:-2] /= self._scales[split][:, None]
         columns[-1] = self._constant
+        if (len(self._kept) + 1) * columns.nbytes <= KEPT_BYTES:
+            self._kept[split] = columns
         return columns
+
+
+class _Point(NamedTuple):
+    coefficients: np.ndarray
+    predictors: np.ndarray
+    losses: np.ndarray
+
+
+class _Minimum(NamedTuple):
+    point: _Point
+    information: np.ndarray  # with the prices
+    curvatures: np.ndarray  # each row's variance, times its weight
+    residuals: np.ndarray  # likewise
+    weighted: np.ndarray  # the design times the curvatures
 
 
 class _Newton(NamedTuple):
@@ -231,77 +257,67 @@ class _Newton(NamedTuple):
     prices: np.ndarray  # of the squared slopes
     family: str
 
-    def minimise(
-        self, near: np.ndarray, null_intercepts: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The least losses, their coefficients, and the information there.
-
-        A lane starts from `near` or from the null model, whichever is better.
-        """
-        found = np.zeros_like(near)
-        found[:, -1] = null_intercepts
-        losses = self.losses(slice(None), found)
-        near_losses = self.losses(slice(None), near)
-        found[near_losses < losses] = near[near_losses < losses]
-        losses = np.minimum(losses, near_losses)
-
-        count = near.shape[1]
-        priced = np.arange(count) < count - 1
-        information = np.empty((len(near), count, count))
-        moving = np.arange(len(near))
-        for _ in range(MAX_STEPS):
-            design = self.design[moving]
-            prices = self.prices[moving, None]
-            curvatures, residuals = self.derivatives(moving, found[moving])
-            gradient = (design @ residuals[:, :, None])[:, :, 0] - prices * priced * found[moving]
-            ridges = np.where(priced, prices, LEAST_RIDGE)[:, None] * np.eye(count)
-            information[moving] = (design * curvatures[:, None]) @ design.swapaxes(1, 2) + ridges
-            steps = np.linalg.solve(information[moving], gradient[:, :, None])[:, :, 0]
-            gaining = np.einsum("ij,ij->i", steps, gradient) > CONVERGED
-            moving = self._advance(moving[gaining], steps[gaining], found, losses)
-            if not len(moving):
+    def minimise(self, near: np.ndarray, null_intercepts: np.ndarray) -> _Minimum:
+        """A lane starts from `near` or from the null model, whichever is better."""
+        null = np.zeros_like(near)
+        null[:, -1] = null_intercepts
+        point = _lower(self._point(null), self._point(near))
+        priced = np.arange(near.shape[1]) < near.shape[1] - 1
+        prices = self.prices[:, None] * priced
+        ridges = np.maximum(prices, LEAST_RIDGE * ~priced)[:, None] * np.eye(len(priced))
+        moving = np.ones(len(near), bool)
+        for count in range(MAX_STEPS + 1):
+            curvatures, residuals = self._derivatives(point.predictors)
+            weighted = self.design * curvatures[:, None]
+            information = weighted @ self.design.swapaxes(1, 2) + ridges
+            gradient = (self.design @ residuals[:, :, None])[:, :, 0] - prices * point.coefficients
+            steps = np.linalg.solve(information, gradient[:, :, None])[:, :, 0]
+            moving &= np.einsum("ij,ij->i", steps, gradient) > CONVERGED
+            if count == MAX_STEPS or not moving.any():
                 break
-        return losses, found, information
+            before = point.losses
+            point = self._advanced(point, steps, moving)
+            moving &= point.losses < before
+        return _Minimum(point, information, curvatures, residuals, weighted)
 
-    def losses(self, lanes: np.ndarray | slice, coefficients: np.ndarray) -> np.ndarray:
-        predictors = self._predictors(lanes, coefficients)
+    def _advanced(self, point: _Point, steps: np.ndarray, moving: np.ndarray) -> _Point:
+        """Each lane that is moving takes as much of its step as lowers its loss."""
+        lengths = moving.astype(float)
+        for _ in range(MAX_HALVINGS):
+            trial = self._point(point.coefficients + lengths[:, None] * steps)
+            lengths = np.where(trial.losses < point.losses, 0, lengths / 2)
+            point = _lower(point, trial)
+            if not lengths.any():
+                break
+        return point
+
+    def _point(self, coefficients: np.ndarray) -> _Point:
+        predictors = (coefficients[:, None] @ self.design)[:, 0] + self.offset
         if self.family == "binomial":
             cumulants = np.maximum(predictors, 0) + np.log1p(np.exp(-np.abs(predictors)))
         else:
             cumulants = np.exp(np.minimum(predictors, LARGEST_PREDICTOR))
-        halves = np.einsum("ij,ij->i", self.weights[lanes], cumulants - self.y * predictors)
-        return np.asarray(2 * halves + self.prices[lanes] * np.square(coefficients[:, :-1]).sum(1))
+        halves = np.einsum("ij,ij->i", self.weights, cumulants - self.y * predictors)
+        losses = 2 * halves + self.prices * np.square(coefficients[:, :-1]).sum(axis=1)
+        return _Point(coefficients, predictors, losses)
 
-    def derivatives(
-        self, lanes: np.ndarray | slice, coefficients: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _derivatives(self, predictors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's variance and its residual, times its weight."""
-        predictors = np.minimum(self._predictors(lanes, coefficients), LARGEST_PREDICTOR)
-        means = fit.mean(predictors, self.family)
+        means = fit.mean(np.minimum(predictors, LARGEST_PREDICTOR), self.family)
         variances = means * (1 - means) if self.family == "binomial" else means
         residuals = self.y - means
         variances = np.maximum(variances, fit.LEAST_CURVATURE * np.abs(residuals))
-        return self.weights[lanes] * variances, self.weights[lanes] * residuals
+        return self.weights * variances, self.weights * residuals
 
-    def _predictors(self, lanes: np.ndarray | slice, coefficients: np.ndarray) -> np.ndarray:
-        return np.asarray((coefficients[:, None] @ self.design[lanes])[:, 0] + self.offset)
 
-    def _advance(
-        self, lanes: np.ndarray, steps: np.ndarray, found: np.ndarray, losses: np.ndarray
-    ) -> np.ndarray:
-        """Take as much of each step as lowers the loss. Returns the lanes that moved."""
-        waiting = np.arange(len(lanes))
-        for halvings in range(MAX_HALVINGS):
-            if not len(waiting):
-                break
-            trying = lanes[waiting]
-            trial = found[trying] + steps[waiting] / 2**halvings
-            trial_losses = self.losses(trying, trial)
-            lower = trial_losses < losses[trying]
-            found[trying[lower]] = trial[lower]
-            losses[trying[lower]] = trial_losses[lower]
-            waiting = waiting[~lower]
-        return np.delete(lanes, waiting)
+def _lower(first: _Point, second: _Point) -> _Point:
+    """For each lane, the one with the lower loss."""
+    lower = second.losses < first.losses
+    return _Point(
+        np.where(lower[:, None], second.coefficients, first.coefficients),
+        np.where(lower[:, None], second.predictors, first.predictors),
+        np.where(lower, second.losses, first.losses),
+    )
 
 
 def _with_ridge(matrices: np.ndarray, ridges: np.ndarray) -> np.ndarray:

@@ -203,7 +203,7 @@ def _least_squares(splits: Splits) -> tuple[np.ndarray, np.ndarray]:
         y = standard_columns(sample.y[:, None], sample.weights, sample.intercept).values[:, 0]
         responses = y - (shares @ y)[:, None] * sample.intercept
     else:
-        predictors = splits.null_intercepts()[:, None] + sample.outcomes.offset + 0 * shares
+        predictors = splits.null_intercepts()[:, None] + sample.outcomes.offset
         variances = np.maximum(fit.variance(predictors, sample.family), fit.SMALLEST_DEVIATION)
         responses = (sample.y - fit.mean(predictors, sample.family)) / variances
         shares *= variances

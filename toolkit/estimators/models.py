@@ -109,21 +109,41 @@ class SubsetRegressor(RegressorMixin, _SubsetModel):
 
     Parameters
     ----------
-    by : "cv", or an information criterion as in `best_model`.
+    by : "cv" chooses the size and the ridge that predict held-out rows best. "bic", "aic", "aicc"
+        or a number, the price of a coefficient in -2 ln L, chooses the size and shrinks nothing.
+    sizes : the numbers of terms to allow, which may hold 0. By default all, and with "cv" they rise
+        until the error has stopped falling.
+    ridge : for "cv", one ridge or several to choose from, in place of the default grid.
+    folds : for "cv", a count, a label for each row, (train, test) pairs or a splitter.
     cv : scikit-learn's name for `folds`. If it is given, it takes their place.
     formula : such as "y ~ ." or "~ age * sector", where a name to the left of ~ stands for `y`. It
         lets `X` have text, and a level that the fit has not seen is predicted at the average.
+    include, exclude : features, groups or terms that must or must not be chosen.
+    groups : {name: features}. A group's features enter together, as one term.
+    requires : {feature: the features that must then be chosen too}.
+    quotas : a list of (features, at_least, at_most), where None leaves an end open.
+    costs, budget : the price of each feature, and the most that a model may cost.
+    intercept : False fits none, and centres nothing.
+    missing : "raise", or "drop" to fit without the rows that have a gap. Least squares also
+        takes "pairwise", unless `by` is "cv".
     family : None for least squares, or "poisson" for counts.
     offset : with a family, a column of `X` that is added to the linear predictor.
-    random_state : the `seed` that deals out the folds.
-
-    The rest is as for `best_model`.
+    time_limit : seconds for the whole fit, compilation apart; None for no limit. At the limit the
+        best model so far is kept, with a warning.
+    proof_limit : for "cv", the most seconds for the final search, which then stops without a
+        warning. With 0 the fit is as quick as the folds.
+    workers : threads for the search; by default one for each core.
+    random_state : a number, None or a `RandomState`. It deals out a count of folds.
 
     Attributes
     ----------
     subset_ : the chosen `Subset`, with its `coefficients`, `ridge`, `cv_error` and `proven`.
-    support_ : a mask of the chosen features.
+    support_ : a mask of the features that the chosen terms read.
+    n_features_in_ : the number of features of `X`.
+    feature_names_in_ : their names, if `X` was a frame whose names are all text.
 
+    Examples
+    --------
     >>> from toolkit import datasets
     >>> X, y = datasets.load("diabetes")
     >>> X.columns[SubsetRegressor(sizes=range(4)).fit(X, y).support_].tolist()
@@ -131,7 +151,18 @@ class SubsetRegressor(RegressorMixin, _SubsetModel):
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Choose and fit the regression of `y` on `X`, with a weight for each row. Returns self."""
+        """Choose and fit the regression.
+
+        Parameters
+        ----------
+        X : a 2-D array or a frame, with one row for each observation.
+        y : a number for each row, or under "poisson" a count.
+        sample_weight : a weight for each row. Whole weights count copies; any others are relative.
+
+        Returns
+        -------
+        This estimator.
+        """
         family = self.family and choice(self.family, "family, unless it is None,", ["poisson"])
         self._search(X, self._target(X, y, sample_weight, numeric=True), sample_weight, family)
         return self
@@ -149,14 +180,45 @@ class SubsetRegressor(RegressorMixin, _SubsetModel):
 class SubsetClassifier(ClassifierMixin, _SubsetModel):
     """The best subset logistic regression of two classes.
 
-    The parameters are as for `SubsetRegressor`, but the family is always "binomial". A count of
-    folds shares out each class evenly.
+    Parameters
+    ----------
+    by : "cv" chooses the size and the ridge that predict held-out rows best. "bic", "aic", "aicc"
+        or a number, the price of a coefficient in -2 ln L, chooses the size and shrinks nothing.
+    sizes : the numbers of terms to allow, which may hold 0. By default all, and with "cv" they rise
+        until the error has stopped falling.
+    ridge : for "cv", one ridge or several to choose from, in place of the default grid.
+    folds : for "cv", a count, a label for each row, (train, test) pairs or a splitter. A count
+        shares out each class evenly.
+    cv : scikit-learn's name for `folds`. If it is given, it takes their place.
+    formula : such as "y ~ ." or "~ age * sector", where a name to the left of ~ stands for `y`. It
+        lets `X` have text, and a level that the fit has not seen is predicted at the average.
+    include, exclude : features, groups or terms that must or must not be chosen.
+    groups : {name: features}. A group's features enter together, as one term.
+    requires : {feature: the features that must then be chosen too}.
+    quotas : a list of (features, at_least, at_most), where None leaves an end open.
+    costs, budget : the price of each feature, and the most that a model may cost.
+    intercept : False fits none, and centres nothing.
+    missing : "raise", or "drop" to fit without the rows that have a gap.
+    family : None or "binomial", which are the same.
+    offset : a column of `X` that is added to the log odds.
+    time_limit : seconds for the whole fit, compilation apart; None for no limit. At the limit the
+        best model so far is kept, with a warning.
+    proof_limit : for "cv", the most seconds for the final search, which then stops without a
+        warning. With 0 the fit is as quick as the folds.
+    workers : threads for the search; by default one for each core.
+    random_state : a number, None or a `RandomState`. It deals out a count of folds.
 
     Attributes
     ----------
-    subset_, support_ : as for `SubsetRegressor`. The coefficients are log odds of `classes_[1]`.
+    subset_ : the chosen `Subset`, with its `ridge`, `cv_error` and `proven`. Its `coefficients` are
+        log odds of `classes_[1]`.
     classes_ : the two labels, in the order of the columns of `predict_proba`.
+    support_ : a mask of the features that the chosen terms read.
+    n_features_in_ : the number of features of `X`.
+    feature_names_in_ : their names, if `X` was a frame whose names are all text.
 
+    Examples
+    --------
     >>> from toolkit import datasets
     >>> X, y = datasets.load("wdbc")
     >>> SubsetClassifier(sizes=range(3)).fit(X, y).predict(X[:1]).tolist()
@@ -164,9 +226,17 @@ class SubsetClassifier(ClassifierMixin, _SubsetModel):
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Choose and fit the model of the labels `y` on `X`, with a weight for each row.
+        """Choose and fit the logistic regression.
 
-        Returns self.
+        Parameters
+        ----------
+        X : a 2-D array or a frame, with one row for each observation.
+        y : one of two labels for each row.
+        sample_weight : a weight for each row. Whole weights count copies; any others are relative.
+
+        Returns
+        -------
+        This estimator.
         """
         family = choice(self.family or "binomial", "family", ["binomial"])
         y = self._target(X, y, sample_weight, numeric=False)

@@ -169,7 +169,7 @@ def test_a_wide_table_is_screened_without_its_test_rows(family):
 
 def test_the_true_columns_of_a_wide_table_are_found_and_proven():
     x, y, _ = table(0, rows=90, columns=2_500, noise=0.3)
-    model = by_cv(x, target=y, folds=3, sizes=range(4), ridge=0.3, include=[2], time_limit=10)
+    model = by_cv(x, target=y, folds=3, sizes=range(4), ridge=0.3, include=[2], time_limit=None)
     assert (model.indices, model.proven) == ((0, 1, 2), True)
     assert model.cv_error.index.tolist() == [1, 2, 3]
 

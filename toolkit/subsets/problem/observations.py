@@ -84,8 +84,8 @@ def read(
         response = _later_class(response, _as_given(data, target, table, response))
     taken = () if response is None else response.taken
     named = _named_columns(beside, table)
-    for name in filter(lambda name: named[name] in taken, named):
-        raise ValueError(f"{name} names the target. Give it another column.")
+    if clashes := [name for name, j in named.items() if j in taken]:
+        raise ValueError(f"{clashes[0]} names the target. Give it another column.")
     beside |= {name: table.values[:, j] for name, j in named.items()}
     vectors = {name: read_vector(value, table, name) for name, value in beside.items()}
     passed = {name: vector for name, vector in vectors.items() if name not in named}

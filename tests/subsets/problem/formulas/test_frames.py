@@ -2,6 +2,7 @@
 
 import io
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -35,6 +36,15 @@ def test_a_new_row_gets_the_transform_of_the_fit(right):
     every = model.predict(data)
     assert 1 - np.var(data.wage - every) / np.var(data.wage) == pytest.approx(model.value)
     assert_allclose(model.predict(data[5:6]), every[5])
+
+
+def test_a_model_of_release_c412489_finds_what_its_transforms_learned():
+    """Its formula is wage ~ scale(`net pay`) + scale(net_pay) + center(`2x`), on all the rows."""
+    model = toolkit.load(Path(__file__).parent / "saved" / "similar-names.json")
+    wages = datasets.table("wages")
+    data = wages.assign(**{"net pay": wages.age, "net_pay": wages.education, "2x": wages.age**2})
+    expected = fit(data, "`net pay` + net_pay + `2x`").predict(data[:2])
+    assert_allclose(model.predict(data[:2]), expected)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ but compute. Any other must come from someone who is trusted.
 import ast
 import copy
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 from typing import Any
 
@@ -89,16 +89,14 @@ class Expression:
 
     def _learned(self, call: ast.Call, state: dict[str, Any], learn: bool) -> Any:
         """What a transform knows, under the text of its call."""
-
-        def key(spelling: Callable[[str], str]) -> str:
-            return _unparsed(call, {p: spelling(name) for p, name in self._columns.items()})
-
-        if learn:
-            return state.setdefault(key(as_written), {})
-        for spelling in (as_written, _with_underscores):
-            if key(spelling) in state:
-                return state[key(spelling)]
-        raise ValueError(f"what {key(as_written)} learned was not saved. Fit the model again")
+        key = _unparsed(call, {p: as_written(name) for p, name in self._columns.items()})
+        if learn or key in state:
+            return state.setdefault(key, {})
+        pattern = re.escape(_unparsed(call, {}))
+        pattern = re.sub(r"_column_\d+", lambda p: _older_spelling(self._columns[p[0]]), pattern)
+        if older := [text for text in state if re.fullmatch(pattern, text)]:
+            return state[max(older, key=len)]
+        raise ValueError(f"what {key} learned was not saved. Fit the model again")
 
     def _replaced(self, match: re.Match[str]) -> str:
         if match["quoted"] is not None:
@@ -172,9 +170,14 @@ def as_written(column: str) -> str:
     return column if column.isidentifier() else f"`{column}`"
 
 
-def _with_underscores(column: str) -> str:
-    """A column's name in the keys of a state that formulaic made, as older files hold."""
-    return re.sub(r"^(?=\d)|\W", "_", column)
+def _older_spelling(column: str) -> str:
+    """A pattern for a column's name in the state of an older file, where formulaic chose it.
+
+    It wrote `net pay` as net_pay, with ten random letters after that if the name was taken.
+    """
+    if column.isidentifier():
+        return column
+    return re.sub(r"^(?=\d)|\W", "_", column) + "(_[a-ce-ik-z]{10})?"
 
 
 def _unparsed(node: ast.AST, names: Mapping[str, str]) -> str:

@@ -52,3 +52,22 @@ def test_a_documented_call_still_works(name):
     for place, (key, parameter) in enumerate(promised.items()):
         assert (actual[key].kind, actual[key].default) == (parameter.kind, parameter.default)
         assert parameter.kind != parameter.POSITIONAL_OR_KEYWORD or list(actual)[place] == key
+
+
+MODULES = toolkit, toolkit.datasets, toolkit.estimators, toolkit.experiments
+PUBLIC = {name: getattr(module, name) for module in MODULES for name in module.__all__}
+PUBLIC["compile"] = toolkit.compile
+
+
+def test_help_describes_every_argument_and_the_result():
+    lacking = {}
+    for name, thing in PUBLIC.items():
+        is_estimator = hasattr(thing, "get_params")
+        if inspect.isfunction(thing) or is_estimator:
+            text = inspect.getdoc(thing)
+            # An entry reads "first, second : description", as in NumPy's own docstrings.
+            described = re.findall(r"\w+", " ".join(re.findall(r"^([\w, *]+) :", text, re.M)))
+            wanted = [*inspect.signature(thing).parameters]
+            lacking[name] = [argument for argument in wanted if argument not in described]
+            lacking[name] += ["Returns"] * (not is_estimator and "\nReturns\n" not in text)
+    assert {name: words for name, words in lacking.items() if words} == {}

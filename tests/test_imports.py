@@ -10,6 +10,7 @@ import toolkit
 
 PACKAGE = Path(__file__).parent.parent / "toolkit"
 LAYERS = [
+    {"tracebacks"},
     {"inputs", "kernels"},
     {"saving", "progress", "threads", "datasets"},
     {"matrices", "components"},
@@ -41,7 +42,7 @@ def allowed(part, name, deferred):
     if len(name) == 1:  # the whole package
         return LEVEL[part] == len(LAYERS) - 1
     if name[1] == "plots" and deferred:  # a result's plot method
-        return LEVEL[part] > 0
+        return LEVEL[part] > LEVEL["inputs"]
     return name[1] in (part, "__version__") or LEVEL[name[1]] < LEVEL[part]
 
 

@@ -16,6 +16,7 @@ import toolkit
 from toolkit.inputs import worker_count
 from toolkit.progress import progress_bar
 from toolkit.subsets.tuning import tuned
+from toolkit.tracebacks import public
 
 _X = np.random.default_rng(0).normal(size=(40, 8))
 _Y = _X[:, 0] + np.random.default_rng(1).normal(size=40)
@@ -78,6 +79,7 @@ def rehearse(name: str) -> None:
         next(calls[name] for calls in ROUNDS if name in calls)()
 
 
+@public
 def compile(*, workers: int | None = None, progress: bool | None = None) -> None:
     """Compile every kernel for this machine, so that no later call waits for the compiler.
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from toolkit.inputs import choice
+from toolkit.tracebacks import public
 
 __all__ = ["load", "names", "table"]
 
@@ -48,6 +49,7 @@ def __dir__() -> list[str]:
     return __all__
 
 
+@public
 def names() -> list[str]:
     """The names that `load` and `table` accept.
 
@@ -58,6 +60,7 @@ def names() -> list[str]:
     return list(_TARGETS)
 
 
+@public
 def load(name: str) -> tuple[pd.DataFrame, pd.Series | None]:
     """A bundled data set as `(frame, target)`. Nothing is downloaded.
 
@@ -85,6 +88,7 @@ def load(name: str) -> tuple[pd.DataFrame, pd.Series | None]:
     return pd.get_dummies(frame, drop_first=True, dtype=int), target
 
 
+@public
 def table(name: str) -> pd.DataFrame:
     """A bundled data set as one frame, with its target and its text columns: ready for `formula=`.
 

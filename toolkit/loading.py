@@ -6,6 +6,7 @@ from typing import Any
 from toolkit.inputs import flag
 from toolkit.inputs.messages import shown
 from toolkit.saving import PathLike, read_document
+from toolkit.tracebacks import public
 
 _KINDS = {
     "blend": ("toolkit.blending", "Blend"),
@@ -17,6 +18,7 @@ _KINDS = {
 _WITH_FORMULAS = ("search", "subset")
 
 
+@public
 def load(path: PathLike, *, trusted: bool = False) -> Any:
     """Open a saved search, subset, blend, model average or short form.
 

@@ -20,11 +20,13 @@ from toolkit.inputs import choice, flag, whole
 from toolkit.inputs.folds import Folds, read_folds
 from toolkit.inputs.messages import shown
 from toolkit.progress import progress_bar
+from toolkit.tracebacks import public
 
 BASELINES = ("mean", "best_single")
 _OPTIONS = ("method", "rule", "loss", "intercept", "size")
 
 
+@public
 def compare_blends(
     outputs: Any,
     y: Any,

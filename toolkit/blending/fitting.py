@@ -17,10 +17,12 @@ from toolkit.blending.validation.leaks import leaking_models, without_leaks
 from toolkit.inputs import whole
 from toolkit.inputs.arguments import is_whole
 from toolkit.inputs.folds import Folds, read_folds
+from toolkit.tracebacks import public
 
 DEFAULT_FOLDS = 10
 
 
+@public
 def blend(
     outputs: Any,
     y: Any,

@@ -15,8 +15,10 @@ from toolkit.blending.reporting import BlendReport, curve_fields, weights_by_mod
 from toolkit.blending.rows import check_rows, read_input
 from toolkit.blending.validation.intervals import Calibration, read_level
 from toolkit.saving import PathLike, write_document
+from toolkit.tracebacks import public
 
 
+@public
 @dataclass(frozen=True, eq=False, repr=False)
 class Blend(BlendReport):
     """A fitted blend. It predicts `intercept + outputs @ weights`.

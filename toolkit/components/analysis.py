@@ -10,10 +10,12 @@ from toolkit.components.fitted import Fitted
 from toolkit.components.result import PCA
 from toolkit.inputs import Rows, Standardised, Table
 from toolkit.inputs.rank import matrix_factor
+from toolkit.tracebacks import public
 
 _EPSILON = np.finfo(float).eps
 
 
+@public
 def pca(
     data: Any = None,
     *,

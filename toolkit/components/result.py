@@ -12,11 +12,13 @@ from toolkit.components import rotation, rules
 from toolkit.components.fitted import Fitted
 from toolkit.components.parallel import ParallelAnalysis, parallel_analysis
 from toolkit.inputs.conversion import as_array
+from toolkit.tracebacks import public
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@public
 @dataclass(frozen=True, eq=False, repr=False)
 class PCA:
     """Principal components, as `pca` returns them.

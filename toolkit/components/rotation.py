@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from toolkit.tracebacks import public
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -22,6 +24,7 @@ _SALIENT = 0.3  # the display leaves out a loading under this share of its varia
 _MOST_SHOWN = 60
 
 
+@public
 @dataclass(frozen=True, eq=False, repr=False)
 class RotatedPCA:
     """Rotated components, as `PCA.rotate` returns them.

@@ -6,12 +6,14 @@ from numpy.typing import ArrayLike
 from scipy.special import chdtrc, chdtri
 
 from toolkit.inputs import choice, flag, number, whole
+from toolkit.tracebacks import public
 
 RULES = ("kaiser", "scree", "broken_stick", "variance", "sphericity")
 
 _TIE = 1e-12  # shares of the total variance that differ by less count as equal
 
 
+@public
 def n_components(
     eigenvalues: ArrayLike,
     rule: str,

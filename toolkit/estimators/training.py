@@ -31,8 +31,10 @@ from toolkit.estimators.routing import fit_arguments
 from toolkit.inputs import Table, listing, whole
 from toolkit.inputs.arguments import is_whole
 from toolkit.inputs.folds import Folds, read_folds, stratified
+from toolkit.tracebacks import public
 
 
+@public
 def out_of_fold(
     estimators: Any,
     X: Any,

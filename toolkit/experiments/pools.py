@@ -10,6 +10,7 @@ import pandas as pd
 from toolkit import datasets
 from toolkit.experiments.networks import MAX_MODELS, SETTINGS, Networks
 from toolkit.inputs import complete_rows, read_table, read_target, whole
+from toolkit.tracebacks import public
 
 ModelMaker = Callable[[np.ndarray, np.ndarray, np.ndarray, int, int], tuple[Any, Any]]
 
@@ -26,6 +27,7 @@ class Pool(NamedTuple):
     y_test: pd.Series
 
 
+@public
 def make_pool(
     name: str | tuple[Any, Any],
     models: int = 30,

@@ -9,10 +9,12 @@ from toolkit.experiments.pools import ModelMaker
 from toolkit.experiments.tables import error_table, paired_tests
 from toolkit.experiments.trials import run
 from toolkit.inputs import choice
+from toolkit.tracebacks import public
 
 _NAMES = ("bodyfat", "housing", "auto_mpg", "cpu")
 
 
+@public
 def published(name: str) -> pd.DataFrame:
     """Merz and Pazzani's mean test errors on a data set, laid out as by `error_table`.
 
@@ -37,6 +39,7 @@ def published(name: str) -> pd.DataFrame:
     return table.rename(columns=int).rename_axis(columns="models")
 
 
+@public
 def replicate(
     trials: int = 20,
     seed: int = 0,
@@ -76,6 +79,7 @@ def replicate(
     }
 
 
+@public
 def side_by_side(results: pd.DataFrame, name: str) -> pd.DataFrame:
     """A table of text: our error, a mark of significance, and the published error in brackets.
 

@@ -6,10 +6,12 @@ import pandas as pd
 from toolkit.blending import blend
 from toolkit.components import PCA, RULES, pca
 from toolkit.experiments.pools import Pool
+from toolkit.tracebacks import public
 
 METHODS = ("bem", "gem", "pcr_1", "pcr_p", "pcr_star", *RULES, "default", "oracle")
 
 
+@public
 def error_by_components(pool: Pool) -> pd.Series:
     """The mean absolute test error of principal components regression, for k = 1 to the rank.
 

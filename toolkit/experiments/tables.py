@@ -3,8 +3,10 @@
 import pandas as pd
 
 from toolkit.inputs import choice
+from toolkit.tracebacks import public
 
 
+@public
 def error_table(results: pd.DataFrame) -> pd.DataFrame:
     """The mean test error over the trials: a row for each method, a column for each pool size.
 
@@ -20,6 +22,7 @@ def error_table(results: pd.DataFrame) -> pd.DataFrame:
     return means.loc[results["method"].unique()].rename_axis("method")
 
 
+@public
 def paired_tests(results: pd.DataFrame, against: str = "pcr_star") -> pd.DataFrame:
     """Two-tailed paired t-tests of each other method against one, by method and pool size.
 
@@ -53,6 +56,7 @@ def paired_tests(results: pd.DataFrame, against: str = "pcr_star") -> pd.DataFra
     return table
 
 
+@public
 def stopping_table(results: pd.DataFrame) -> pd.DataFrame:
     """Where each rule stopped: its fewest, median and most components, by method and pool size.
 

@@ -14,11 +14,13 @@ from toolkit.experiments.scoring import score
 from toolkit.inputs import whole, worker_count
 from toolkit.progress import progress_bar
 from toolkit.threads import few_threads
+from toolkit.tracebacks import public
 
 _MAX_TRIALS = 100_000
 _COLUMNS = ["trial", "models", "method", "mae", "n_components"]
 
 
+@public
 def run(
     name: str | tuple[Any, Any],
     models: int | Iterable[int] = (10, 30, 50),

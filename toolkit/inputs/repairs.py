@@ -15,11 +15,13 @@ from toolkit.inputs.rank import DEPENDENT, earliest_independent, independent_col
 from toolkit.inputs.reading import read_table
 from toolkit.inputs.rows import Rows
 from toolkit.inputs.table import Table
+from toolkit.tracebacks import public
 
 _MOST_ROUNDS = 1_000
 _TOLERANCE = 1e-12
 
 
+@public
 def nearest_correlation(cov: Any, *, min_eigenvalue: float = 1e-6) -> Any:
     """The valid correlation matrix nearest to `cov`, in the Frobenius norm.
 
@@ -74,6 +76,7 @@ def _project(matrix: np.ndarray, floor: float) -> np.ndarray:
     return (valid + valid.T) / (2 * np.outer(*[deviations(valid)] * 2))
 
 
+@public
 def redundant_columns(
     data: Any = None, *, cov: Any = None, tolerance: float = _TOLERANCE, missing: str = "raise"
 ) -> tuple[Hashable, ...]:
@@ -99,6 +102,7 @@ def redundant_columns(
     return tuple(table.columns[j] for j in np.flatnonzero(~keep))
 
 
+@public
 def drop_redundant(
     data: Any = None, *, cov: Any = None, tolerance: float = _TOLERANCE, missing: str = "raise"
 ) -> Any:

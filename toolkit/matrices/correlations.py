@@ -7,8 +7,10 @@ import numpy as np
 from toolkit.inputs import complete_rows, flag, read_columns
 from toolkit.inputs.slips import check_counters
 from toolkit.inputs.target import paired
+from toolkit.tracebacks import public
 
 
+@public
 def r1(a: Any, b: Any, *, center: bool = True, missing: str = "raise") -> float:
     """The matrix correlation tr(A'B) / sqrt(tr(A'A) tr(B'B)) of two tables of one shape.
 
@@ -39,6 +41,7 @@ def r1(a: Any, b: Any, *, center: bool = True, missing: str = "raise") -> float:
     return float(np.clip(np.vdot(x, y) / np.linalg.norm(x) / np.linalg.norm(y), -1, 1))
 
 
+@public
 def rv(a: Any, b: Any, *, center: bool = True, missing: str = "raise") -> float:
     """Escoufier's RV coefficient, r1 of AA' and BB': do the rows lie in the same pattern?
 
@@ -65,6 +68,7 @@ def rv(a: Any, b: Any, *, center: bool = True, missing: str = "raise") -> float:
     return float(min(norm(x.T @ y) ** 2 / norm(x.T @ x) / norm(y.T @ y), 1))
 
 
+@public
 def gcd(a: Any, b: Any, *, center: bool = True, missing: str = "raise") -> float:
     """Yanai's generalised coefficient of determination: do the columns span the same space?
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from toolkit.inputs import Rows, complete_rows, read_with_target, standardise, warn, whole
 from toolkit.kernels.linalg.furnival import enumerate_regressions
+from toolkit.tracebacks import public
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,6 +25,7 @@ MAX_LISTED = 20
 _VANISHED = 1e-11
 
 
+@public
 @dataclass(frozen=True, eq=False)
 class AllRegressions:
     """Every regression, numbered in the order of its computation.
@@ -100,6 +102,7 @@ class AllRegressions:
             )
 
 
+@public
 def all_regressions(data: Any, target: Any, *, missing: str = "raise") -> AllRegressions:
     """Regress `target`, values or a column's name, on every subset of columns, with an intercept.
 

@@ -9,8 +9,10 @@ from toolkit.inputs import positions, read_matrix
 from toolkit.inputs.messages import shown
 from toolkit.kernels.linalg.sweep import add_variable, remove_variable
 from toolkit.matrices.sweeping import VANISHED
+from toolkit.tracebacks import public
 
 
+@public
 class SubsetState:
     """M = inv(S11) (S^2)11 and its traces, updated as variables come and go (Duarte Silva).
 

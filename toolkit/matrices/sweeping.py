@@ -8,11 +8,13 @@ from toolkit.inputs import positions
 from toolkit.inputs.matrix import read_symmetric
 from toolkit.inputs.messages import shown
 from toolkit.kernels.linalg.sweep import sweep_in_place
+from toolkit.tracebacks import public
 
 VANISHED = 1e-13
 """A pivot that has shrunk to this share of its earlier size is rounding error."""
 
 
+@public
 def sweep(matrix: Any, pivots: Any) -> np.ndarray:
     """A new array: the symmetric `matrix` swept on each of `pivots`, names or positions.
 
@@ -42,6 +44,7 @@ def sweep(matrix: Any, pivots: Any) -> np.ndarray:
     return _pivoted(matrix, pivots, -1.0)
 
 
+@public
 def unsweep(matrix: Any, pivots: Any) -> np.ndarray:
     """A new array with the sweeps on `pivots` undone. Their order does not matter.
 

@@ -15,6 +15,7 @@ from toolkit.scales.keys import Scale, outside_range
 from toolkit.scales.search import Question, run_searches
 from toolkit.scales.statistics import Moments, omega
 from toolkit.subsets.running.driver import Driver
+from toolkit.tracebacks import public
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -59,6 +60,7 @@ class Shortened:
         return pd.DataFrame(columns).assign(omega=omegas)
 
 
+@public
 @dataclass(frozen=True, eq=False, repr=False)
 class ShortForm:
     """The best items of each scale, as `short_form` returns them.

@@ -20,12 +20,14 @@ from toolkit.scales.result import HeldOut, Shortened, ShortForm
 from toolkit.scales.search import Question, Search, run_searches
 from toolkit.scales.statistics import Moments, rest_correlations
 from toolkit.subsets.running.driver import Driver
+from toolkit.tracebacks import public
 
 _FEWEST_ROWS = 3  # of two rows, every correlation is 1 or -1
 
 Splits = list[tuple[np.ndarray, np.ndarray]]
 
 
+@public
 def short_form(
     data: Any,
     scales: Mapping[Any, Any],

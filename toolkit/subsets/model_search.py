@@ -26,10 +26,12 @@ from toolkit.subsets.results.subset import Subset
 from toolkit.subsets.running.checkpoints import Keeping
 from toolkit.subsets.running.driver import Driver
 from toolkit.subsets.running.exact_search import MAX_COLUMNS, ExactSearch
+from toolkit.tracebacks import public
 
 DEFAULT_FOLDS = 10
 
 
+@public
 def best_model(
     data: Any,
     *,

@@ -15,8 +15,10 @@ from toolkit.subsets.problem.formulas.terms import TermNames
 from toolkit.subsets.problem.problem import Problem
 from toolkit.subsets.results import cautions
 from toolkit.subsets.results.likelihood import Likelihood
+from toolkit.tracebacks import public
 
 
+@public
 def score_subset(
     data: Any = None,
     subset: Any = None,

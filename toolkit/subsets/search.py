@@ -22,8 +22,10 @@ from toolkit.subsets.running.checkpoints import Keeping
 from toolkit.subsets.running.clock import Clock
 from toolkit.subsets.running.driver import Driver
 from toolkit.subsets.running.exact_search import MAX_COLUMNS, ExactSearch
+from toolkit.tracebacks import public
 
 
+@public
 def best_subsets(
     data: Any = None,
     sizes: int | Iterable[int] | None = None,

@@ -12,6 +12,7 @@ from toolkit.subsets.losses.forms import FORMS
 from toolkit.subsets.problem import criteria, defaults
 from toolkit.subsets.problem.arguments import pose
 from toolkit.subsets.problem.problem import Problem
+from toolkit.tracebacks import public
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,6 +37,7 @@ class Node(NamedTuple):
     subsets: int  # how many subsets of the wanted size it stands for
 
 
+@public
 @dataclass(frozen=True, eq=False)
 class SearchTree:
     """The nodes of one search, in the order of their visits."""
@@ -70,6 +72,7 @@ class SearchTree:
         return plot_tree(self, ax)
 
 
+@public
 def search_tree(
     data: Any = None,
     size: Any = None,

@@ -10,8 +10,10 @@ from toolkit.blending.probabilities.reading import read_labelled_rows
 from toolkit.blending.probabilities.result import ProbabilityBlend
 from toolkit.inputs import choice, whole
 from toolkit.inputs.folds import read_folds
+from toolkit.tracebacks import public
 
 
+@public
 def blend_probabilities(
     outputs: Any,
     y: Any,

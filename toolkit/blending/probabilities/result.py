@@ -22,6 +22,7 @@ from toolkit.blending.reporting import BlendReport, curve_fields, weights_by_mod
 from toolkit.inputs import Table, choice, complete_rows, flag, listing, number, whole
 from toolkit.inputs.target import paired
 from toolkit.saving import PathLike, check_version, plain_name, write_document
+from toolkit.tracebacks import public
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 KIND, VERSION = "probability blend", 1
 
 
+@public
 @dataclass(frozen=True, eq=False, repr=False)
 class ProbabilityBlend(BlendReport):
     """A fitted blend of classifiers.

@@ -23,12 +23,14 @@ from toolkit.inputs import number, whole
 from toolkit.inputs.messages import shown
 from toolkit.progress import progress_bar
 from toolkit.threads import few_threads
+from toolkit.tracebacks import public
 
 # By default the first blend learns from the larger of these.
 FIRST_ROWS = 20
 FIRST_ROWS_PER_MODEL = 2
 
 
+@public
 def rolling_blend(
     outputs: Any,
     y: Any,

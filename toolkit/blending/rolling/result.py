@@ -14,6 +14,7 @@ from toolkit.blending.reporting import loss_name
 from toolkit.blending.result import Blend
 from toolkit.blending.rows import TrainingRows, loss_function
 from toolkit.inputs.messages import counted
+from toolkit.tracebacks import public
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,6 +23,7 @@ HORIZONS_PER_RUN = 4  # at least, since the errors within one horizon overlap
 MOST_SHOWN = 12  # weights in the display
 
 
+@public
 @dataclass(frozen=True, eq=False, repr=False)
 class RollingBlend:
     """Predictions that used only earlier rows. Rows keep the index of the outputs.

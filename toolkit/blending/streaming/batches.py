@@ -23,10 +23,12 @@ from toolkit.inputs.folds import check_count
 from toolkit.inputs.messages import shown
 from toolkit.progress import progress_bar
 from toolkit.threads import few_threads
+from toolkit.tracebacks import public
 
 MAX_FOLDS = 100_000
 
 
+@public
 def blend_batches(
     batches: Iterable[Any],
     *,

@@ -15,6 +15,7 @@ from toolkit.subsets.problem.criteria import CRITERIA, on_one_scale
 from toolkit.subsets.results import display, documents
 from toolkit.subsets.results.record import EXACT, VERSION, Choice, Record
 from toolkit.subsets.results.subset import Subset
+from toolkit.tracebacks import public
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 TIED = 1e-12  # values that differ by less are equal
 
 
+@public
 class SubsetSearch:
     """The best subsets of each size: `found[5]` is the best of five. Iterating gives each size's.
 

@@ -11,6 +11,7 @@ from toolkit.saving import PathLike, write_document
 from toolkit.subsets.results import display, documents, reconstruction
 from toolkit.subsets.results.model import Model
 from toolkit.subsets.results.record import Choice, CrossValidation, Unfinished
+from toolkit.tracebacks import public
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,6 +21,7 @@ _NO_REGRESSION = "Only criterion='r2' or 'deviance', with data and target=, fits
 _NO_FOLDS = "Only best_model(by='cv') has held-out errors. For others, use held_out_values."
 
 
+@public
 @dataclass(frozen=True, repr=False)
 class Subset:
     """A choice of columns.

@@ -17,12 +17,14 @@ from toolkit.subsets.results.model import Model
 from toolkit.subsets.results.result import SubsetSearch
 from toolkit.subsets.validation.measures import MEASURES, STAND_INS, held_out_rows, part_of
 from toolkit.subsets.validation.repeats import RepeatedSearch, read_search, shared_sizes
+from toolkit.tracebacks import public
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
 
+@public
 @dataclass(frozen=True, eq=False, repr=False)
 class HeldOut:
     """Values of `measure` for each of `sizes`. `found` is the search on all the rows.
@@ -81,6 +83,7 @@ class HeldOut:
         return self.to_frame().round(4).to_html()
 
 
+@public
 def held_out_values(
     data: Any,
     sizes: Any = None,

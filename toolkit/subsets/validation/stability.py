@@ -12,6 +12,7 @@ from toolkit import inputs
 from toolkit.subsets.problem.observations import Observations
 from toolkit.subsets.results.result import SubsetSearch
 from toolkit.subsets.validation.repeats import read_search, shared_sizes
+from toolkit.tracebacks import public
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,6 +22,7 @@ MAX_RESAMPLES = 100_000
 MAX_DRAWS = 100_000  # beyond this many copies, only the count of each row is drawn
 
 
+@public
 @dataclass(frozen=True, eq=False, repr=False)
 class Stability:
     """The best subsets of each resample. `found` is the search on all the rows.
@@ -85,6 +87,7 @@ class Stability:
         return self.to_frame().round(2).to_html(max_rows=60)
 
 
+@public
 def subset_stability(
     data: Any,
     sizes: Any = None,

@@ -20,9 +20,12 @@ _LOOKS = {
     "record": ("D", GREEN, "a new record"),
 }
 _MOST_LABELLED = 80
-_WIDTH = 8  # inches; a notebook on a projector shrinks a wider figure, and its labels with it
-_LINE_HEIGHT = 0.32
-_ROOMY_DEPTH = 7  # a deeper tree has less room between its nodes, and so smaller labels
+_BOUND_LETTERS = len("≤ 0.000")
+_NARROW_LETTERS = 55
+"""Up to so many letters along a branch, the figure is narrow and its labels are large.
+
+A notebook on a projector shrinks a wider figure, and its labels with it.
+"""
 
 
 def plot_tree(tree: "SearchTree", ax: Axes | None = None) -> Axes:
@@ -31,7 +34,14 @@ def plot_tree(tree: "SearchTree", ax: Axes | None = None) -> Axes:
     places = _layout(nodes)
     labelled = len(nodes) <= _MOST_LABELLED
     ends = places[:, 1].max()
-    size = (_WIDTH, max(3.5, 1 + _LINE_HEIGHT * ends) if labelled else 6)
+    depth = places[:, 0].max()
+    letters = max(_BOUND_LETTERS, *(len(node.move) + 1 for node in nodes))
+    narrow = labelled and (depth + 1) * letters <= _NARROW_LETTERS
+    font = "medium" if narrow else "small"
+    if narrow:
+        size = (8, max(3.5, 1 + 0.32 * ends))
+    else:
+        size = (10, max(3.5, 1.6 + (0.4 if ends <= 23 else 0.34) * ends) if labelled else 6)
     ax = axes(ax, "variables decided", "ends of the tree, in order of visit", size)
     edges = [
         [places[node.parent], (places[node.parent, 0], y), (x, y)]
@@ -42,15 +52,19 @@ def plot_tree(tree: "SearchTree", ax: Axes | None = None) -> Axes:
     for outcome, (marker, colour, label) in _LOOKS.items():
         x, y = places[[node.outcome == outcome for node in nodes]].T
         ax.plot(x, y, marker, color=colour, markersize=8 if labelled else 4, label=label)
-    depth = places[:, 0].max()
     if labelled:
-        font = "medium" if depth <= _ROOMY_DEPTH else "small"
         for node, place in zip(nodes, places, strict=True):
             _label(ax, node, place, node is tree.best, font)
-    ax.set(xlim=(-0.3 - depth / 9, 0.5 + 1.2 * depth), ylim=(ends + 0.7, 0.2))
+    ax.set(xlim=(-0.9, depth + 1.5) if narrow else (-0.6, depth + 1), ylim=(ends + 0.7, 0.2))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
+    ax.legend(
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=2 if narrow else 4,
+        frameon=False,
+        fontsize=font,
+    )
     return ax
 
 

@@ -3,6 +3,7 @@ from itertools import combinations
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+from matplotlib.colors import to_rgba_array
 
 from toolkit import datasets, pca
 
@@ -31,7 +32,11 @@ def test_each_of_many_names_is_tied_to_its_own_arrow_and_no_ties_cross():
     tips = np.column_stack([arrows.U, arrows.V])
     for text, tip, (start, end) in zip(ax.texts, tips, ties.get_segments(), strict=True):
         assert start == pytest.approx(tip)
+        assert np.sign(end[0]) == np.sign(tip[0])
         assert text.get_window_extent().padded(6).contains(*ax.transData.transform(end))
+    colours = to_rgba_array([text.get_color() for text in ax.texts])[:, :3]
+    assert (arrows.get_facecolor()[:, :3] == colours).all()
+    assert (ties.get_color()[:, :3] == colours).all()
     assert not any(a.intersects_path(b, filled=False) for a, b in combinations(ties.get_paths(), 2))
 
 

@@ -46,9 +46,9 @@ def plot_biplot(
     drawn = _outermost(tips, _MOST_ARROWS)
     tips = tips[drawn] * stretch
     zeros = np.zeros(len(tips))
-    ax.quiver(
+    arrows = ax.quiver(
         zeros, zeros, *tips.T, angles="xy", scale_units="xy", scale=1,
-        color=BLACK, alpha=0.6, width=0.0022, headwidth=5, zorder=3,
+        color=BLACK, alpha=0.75, width=0.0022, headwidth=5, zorder=3,
     )  # fmt: skip
     if len(drawn) < len(loadings):
         ax.set_title(f"the {len(drawn)} longest of {len(loadings):,} arrows", fontsize="medium")
@@ -64,6 +64,7 @@ def plot_biplot(
     ]
     if len(arrow_names) > _MOST_NAMED_AT_TIPS:
         ring_labels(ax, arrow_names)
+        arrows.set_color([name.get_color() for name in arrow_names])
         spread_labels(ax, row_names, avoid=arrow_names)
     else:
         spread_labels(ax, arrow_names + row_names)

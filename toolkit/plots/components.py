@@ -26,6 +26,7 @@ __all__ = [
 
 _MOST_NAMES = 100
 _MOST_WRITTEN_ROWS = 60  # a longer table of loadings is only shaded
+_MOST_NAMED_ROWS = 150  # of a longer one, only every second or third row is named, and so on
 _DARK = 0.6  # a loading whose shade needs white figures
 _MOST_NAMED_OUTLIERS = 10
 
@@ -123,8 +124,9 @@ def plot_rotated(rotated: RotatedPCA, ax: Axes | None = None) -> Axes:
     ax.figure.colorbar(image, ax=ax, label="standardised loading", aspect=30, shrink=0.8)
     shares = rotated.summary()["share"]
     ax.set_xticks(range(columns), [f"{name}\n{share:.1%}" for name, share in shares.items()])
-    ticks = range(0, rows, (rows - 1) // _MOST_WRITTEN_ROWS + 1)
-    ax.set_yticks(ticks, [literal(loadings.index[tick]) for tick in ticks])
+    ticks = range(0, rows, (rows - 1) // _MOST_NAMED_ROWS + 1)
+    line = ax.bbox.height / ax.figure.dpi * 72 / len(ticks)  # in points
+    ax.set_yticks(ticks, [literal(loadings.index[tick]) for tick in ticks], size=min(line, 10))
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
     if rows <= _MOST_WRITTEN_ROWS:

@@ -14,7 +14,7 @@ from matplotlib.text import Text
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from toolkit.plots.style import RED
+from toolkit.plots.style import BLACK, RED
 
 _TURNS = np.radians(np.arange(-180, 180, 10))
 _DISTANCES = np.array([3, 7, 12, 18, 25, 33, 42, 52, 65, 80, 100, 125, 155, 190])  # in points
@@ -22,6 +22,7 @@ _NEAR = 7  # points: a name within this of its own point, and of no other, needs
 _OVERLAP_COST = 1e3  # of a square pixel, against a point of distance
 _TURN_COST = 8  # of a radian, likewise
 
+_RING_COLOURS = (BLACK, "#A33A00", "#00694D", "#7B3294")  # dark, to stand out from the points
 _RING_GAP = 10  # points between the longest arrow and the ring
 _RING_HEIGHT = 0.97  # the share that holds names; at the very top they would lie along the ring
 _MOST_ZOOMS = 6
@@ -63,20 +64,23 @@ def spread_labels(ax: Axes, texts: Sequence[Text], avoid: Sequence[Text] = ()) -
         near = (np.abs(anchors - places[best]) < half + _NEAR * point).all(axis=1)
         if distances[best] > _NEAR or near.sum() > 1:
             ties.append((anchor, edges[best]))
-    _tie(ax, ties)
+    _tie(ax, ties, colors=RED, lw=0.6)
 
 
 def ring_labels(ax: Axes, texts: Sequence[Text]) -> None:
     """Move the texts from the tips of arrows to a ring around them, each tied to its tip.
 
-    Every text has a line of the page to itself, on the left or the right. They are dealt out so
-    that the ties' total length is least, and therefore no two ties cross. The limits, which must
-    have one scale, are widened until the names fit. On small axes the names are set smaller.
+    Every text has a line of the page to itself, on the side to which its arrow points. They are
+    dealt out so that the ties' total length is least, and therefore no two ties cross. The limits,
+    which must have one scale, are widened until the names fit. On small axes the names are set
+    smaller. A name and its tie have a colour that differs from those of the lines near it.
     """
     point = _settle(ax)
     tips = np.array([text.get_position() for text in texts])
+    sides = np.where(tips[:, 0] < 0, -1, 1)
+    crowd = int(max(np.sum(sides < 0), np.sum(sides > 0)))
     room = _NAMES_SHARE * ax.bbox.size
-    shrink = min(1, *room / _sizes(texts, point).max(axis=0) / (1, _crowd(tips)))
+    shrink = min(1, *room / _sizes(texts, point).max(axis=0) / (1, crowd))
     for text in texts:
         text.set_fontsize(max(shrink * float(text.get_fontsize()), _LEAST_FONT))
     sizes = _sizes(texts, shrink * point)
@@ -84,9 +88,12 @@ def ring_labels(ax: Axes, texts: Sequence[Text]) -> None:
     for zooms_left in reversed(range(_MOST_ZOOMS)):
         origin = ax.transData.transform((0, 0))
         anchors = ax.transData.transform(tips)
-        slots = origin + _ring(anchors - origin, sizes[:, 1].max(), _RING_GAP * point)
-        places = slots[linear_sum_assignment(cdist(anchors, slots))[1]]
-        sides = np.where(places[:, 0] < origin[0], -1, 1)
+        width = np.hypot(*(anchors - origin).T).max() + _RING_GAP * point
+        slots = origin + _ring(width, sizes[:, 1].max(), crowd)
+        on_its_side = np.outer(sides, slots[:, 0] - origin[0]) > 0
+        lengths = np.where(on_its_side, cdist(anchors, slots), np.inf)
+        taken = linear_sum_assignment(lengths)[1]
+        places = slots[taken]
         reach = np.column_stack([sides * (sizes[:, 0] + 2 * point), np.zeros(len(sides))])
         height = np.array([0, sizes[:, 1].max() / 2])
         corners = np.vstack([places + reach + height, places + reach - height])
@@ -94,25 +101,20 @@ def ring_labels(ax: Axes, texts: Sequence[Text]) -> None:
         if fits or not zooms_left or ax.viewLim.width > widest:
             break
         _widen(ax, corners, 2 * sizes[:, 1].max())
-    for text, place, side in zip(texts, places, sides, strict=True):
+    colours = [_RING_COLOURS[slot % len(_RING_COLOURS)] for slot in taken]
+    for text, place, side, colour in zip(texts, places, sides, colours, strict=True):
+        text.set_color(colour)
         _move(ax, text, place + (2 * point * side, 0), "left" if side > 0 else "right")
-    _tie(ax, list(zip(anchors, places, strict=True)))
+    _tie(ax, list(zip(anchors, places, strict=True)), colors=colours, linestyles=":", lw=0.9)
 
 
 def _sizes(texts: Sequence[Text], padding: float) -> np.ndarray:
     return np.array([text.get_window_extent().size for text in texts]) + 2 * padding
 
 
-def _crowd(tips: np.ndarray) -> int:
-    """How many tips the fuller side has."""
-    on_right = int(np.count_nonzero(tips[:, 0] >= 0))
-    return max(on_right, len(tips) - on_right)
-
-
-def _ring(tips: np.ndarray, line: float, gap: float) -> np.ndarray:
-    """Places a `line` apart, on an ellipse about the origin with room for either side's tips."""
-    width = np.hypot(*tips.T).max() + gap
-    lines = int(max(_RING_HEIGHT * width / line, np.ceil(_crowd(tips) / 2)))
+def _ring(width: float, line: float, crowd: int) -> np.ndarray:
+    """Places a `line` apart on an ellipse about the origin, at least `crowd` on either side."""
+    lines = int(max(_RING_HEIGHT * width / line, np.ceil(crowd / 2)))
     y = np.arange(-lines, lines + 1) * line
     height = max(width, y[-1] / _RING_HEIGHT)
     x = width * np.sqrt(1 - (y / height) ** 2)
@@ -144,6 +146,6 @@ def _move(ax: Axes, text: Text, pixel: np.ndarray, align: str) -> None:
     text.set_path_effects([withStroke(linewidth=2.5, foreground="white")])
 
 
-def _tie(ax: Axes, ends: list[tuple[np.ndarray, np.ndarray]]) -> None:
+def _tie(ax: Axes, ends: list[tuple[np.ndarray, np.ndarray]], **look: Any) -> None:
     lines = [ax.transData.inverted().transform(pair) for pair in ends]
-    ax.add_collection(LineCollection(lines, colors=RED, linewidths=0.6, zorder=3), autolim=False)
+    ax.add_collection(LineCollection(lines, zorder=3, **look), autolim=False)

@@ -8,6 +8,7 @@ import toolkit
 from toolkit.blending import documents
 from toolkit.blending.probabilities import result as probabilities
 from toolkit.saving import read_document
+from toolkit.scales import documents as short_forms
 from toolkit.subsets.results import record
 from toolkit.subsets.results.documents import SUBSET_VERSION
 
@@ -16,6 +17,7 @@ LATEST = {
     "blend": documents.VERSION,
     "probability blend": probabilities.VERSION,
     "search": record.VERSION,
+    "short form": short_forms.VERSION,
 }
 LATEST["subset"] = SUBSET_VERSION
 SWISS = toolkit.datasets.load("swiss")[0]
@@ -186,6 +188,16 @@ def test_a_probability_blend_of_version_1():
     row = {"a": [0.2, 0.7, 0.1], "b": [float("nan")] * 3, "c": [0.0, 1.0, 0.0]}
     assert fit.predict(row).tolist() == ["elm"]
     assert fit.predict_proba(row)[0, 1] == pytest.approx(0.66741737)
+
+
+def test_a_short_form_of_version_1():
+    form = toolkit.load(SAVED / "short-form-1.json")
+    assert form.key == {"E": ["-E2", "E4", "E5"], "O": ["O1", "-O2", "O3", "-O5"]}
+    assert (form.proven, form.n_rows) == (True, 2800)
+    figures = form.summary().loc["E", ["r", "alpha", "r_held_out"]]
+    assert figures.tolist() == pytest.approx([0.933648, 0.670258, 0.933676], abs=1e-6)
+    assert form.alternatives("E")["items"][2] == ("E2", "E3", "E5")
+    assert form.score(toolkit.datasets.table("bfi")[:1]).iloc[0].tolist() == [4, 2.75]
 
 
 def test_a_search_of_version_3_keeps_its_offset_and_its_intervals():

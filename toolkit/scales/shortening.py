@@ -166,6 +166,7 @@ class _Answers:
         unit = np.sqrt(np.mean(standard.deviations**2))
         deviations = standard.deviations / unit
         covariances = correlations * deviations * deviations[:, None]
+        covariances = (covariances + covariances.T) / 2  # as `load` does, so a file keeps each bit
         if covariances.sum() <= inputs.DEPENDENT * len(names) ** 2:
             raise ValueError(
                 f"The keyed items of scale {shown(scale.name)} have the same sum in every row, so "

@@ -23,9 +23,10 @@ class BlendClassifier(ClassifierMixin, BlendEstimator):
     estimators : classifiers, as `(name, classifier)` pairs, a dict or a plain list. One without
         `predict_proba` has its `decision_function` read as log odds, which its weight rescales.
     method : as for `blend_probabilities`.
-    cv : as for `BlendRegressor`. A count of folds shares out each class evenly.
-
-    The rest is as for `BlendRegressor`.
+    cv : the folds for the outputs and for tuning the blend, as for `BlendRegressor`. A count of
+        folds shares out each class evenly.
+    n_jobs : how many classifiers to train at a time.
+    random_state : how a count of folds deals out the rows.
 
     Attributes
     ----------

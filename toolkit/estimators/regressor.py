@@ -22,13 +22,16 @@ class BlendRegressor(RegressorMixin, BlendEstimator):
     estimators : regressors, as `(name, regressor)` pairs, a dict or a plain list. `X` reaches
         them as it was given. Wrap one that is already fitted in scikit-learn's `FrozenEstimator`.
         "drop" in place of one leaves it out.
+    method : how the weights are found: "pcr", or another method of `blend`.
+    rule : how the method's setting is chosen: "cv", "cv_1se", or another rule of `blend`.
+    size : for method="subset", the number of regressors to keep.
+    loss : what the folds score, "squared" or "absolute".
+    intercept : whether the blend adds a constant.
     cv : the folds for the outputs and for tuning the blend, in any form that `blend` takes; None
         for five; or "prefit" if every regressor is already fitted. Fitted regressors must have
         learned from other rows than those given to `fit`.
     n_jobs : how many regressors to train at a time.
     random_state : how a count of folds deals out the rows.
-
-    The rest is as for `blend`.
 
     Attributes
     ----------

@@ -39,9 +39,21 @@ class PrincipalVariables(SelectorMixin, BaseEstimator):
         `trials` make it "deviance".
     offset, trials : for "deviance", each a column of `X`, so that it follows its rows into any
         fold. It is no candidate, and `transform` does not keep it.
+    scale : whether to use correlations, and not covariances.
+    components : for "gcd", the principal components to match.
+    include, exclude : features, groups or terms that must or must not be chosen.
+    groups : {name: features}. A group's features enter together.
+    requires : {feature: the features that must then be chosen too}.
+    quotas : a list of (features, at_least, at_most), where None leaves an end open.
+    costs, budget : the price of each feature, and the most that a subset may cost.
+    intercept : False centres nothing.
+    missing : "raise", "drop" or "pairwise", for gaps in `fit`.
+    family : for "deviance", "binomial" or "poisson".
+    method : "exact", or another method of `best_subsets`.
+    time_limit : seconds, after which the best subset so far is kept, with a warning.
+    workers : threads; by default one for each core.
+    device : "cpu" or "cuda".
     random_state : the `seed` of the heuristics.
-
-    The rest is as for `best_subsets`.
 
     Attributes
     ----------

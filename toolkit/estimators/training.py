@@ -48,13 +48,23 @@ def out_of_fold(
 ) -> Any:
     """Each model's outputs on rows that it was not trained on, for a blend or `compare_blends`.
 
-    Arguments are as for `BlendRegressor` or `BlendClassifier`. Regressors give a frame with a
-    column for each. So do classifiers of two classes: the probability of the later class. With
-    more classes they give `{model: frame of rows × classes}`.
+    Parameters
+    ----------
+    estimators : regressors or classifiers, as `(name, estimator)` pairs, a dict or a plain list.
+    X, y : the features, which reach the estimators as they were given, and the target.
+    cv : a count, a label for each row, (train, test) pairs or a scikit-learn splitter. A row that
+        no fold holds out, like the start of a forward chain, is left out. One that several hold
+        out gets the mean of its outputs.
+    sample_weight : a weight for each row, passed to each estimator's `fit`.
+    groups : a label for each row. Rows of one label stay in one fold.
+    n_jobs : how many estimators to train at a time.
+    random_state : how a count of folds deals out the rows.
 
-    A frame has the index of `X`, or row positions. Unlike `cross_val_predict` this takes any folds:
-    a row that none holds out, like the start of a forward chain, is left out, and one that several
-    hold out gets the mean of its outputs.
+    Returns
+    -------
+    For regressors, a frame with a column for each, and the index of `X` or the rows' positions.
+    Classifiers of two classes give the same, with the probability of the later class. With more
+    classes they give `{model: frame of rows × classes}`.
     """
     members = active(read_members(estimators))
     classifiers = [name for name, member in members.items() if classifies(member)]

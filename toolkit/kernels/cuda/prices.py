@@ -1,6 +1,6 @@
 """The bounds of both halves of each variable, in float32, as in `exact/spectral/prices.py`.
 
-Every bound has its margin taken off already. docs/gpu.md lists what the margin covers.
+Every bound has its margin taken off already. docs/accuracy.md lists what the margin covers.
 """
 
 import math

@@ -10,7 +10,7 @@ in which the search decides them. The rows are a stack, so going back costs noth
 
 Each loss is the extreme of a quadratic form in some coefficients v, and rounding changes that form
 by at most a small multiple of |v|². So a shift of the diagonal outweighs the rounding, however
-small a pivot is. docs/regression.md derives the shifts.
+small a pivot is. docs/accuracy.md derives the shifts.
 """
 
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Setting a node up as the card's root. docs/gpu.md derives the margins that are added here."""
+"""Setting a node up as the card's root. docs/accuracy.md derives the margins added here."""
 
 import math
 from collections.abc import Iterator

@@ -55,8 +55,8 @@ def pressed_at(moments, call):
 
 @pytest.mark.compiled
 @pytest.mark.parametrize("name", ["exact", "swap", "model"])
-def test_ctrl_c_twice_at_any_step_leaves_a_sound_result(name, slice_length, monkeypatch):
-    monkeypatch.setattr(clock, "DOUBLE_PRESS", 0)
+def test_ctrl_c_twice_at_any_step_leaves_a_sound_result(name, slice_length, tune):
+    tune(double_press=0)
     slice_length(3000)
     whole = CALLS[name]()
     steps = pressed_at((), CALLS[name])[1]
@@ -121,13 +121,12 @@ def test_a_second_press_just_after_the_end_belongs_to_the_first(monkeypatch):
     assert (len(waits), timed.cause(finished=True)) == (1, "interrupt")
 
 
-def test_a_user_who_insists_is_obeyed(monkeypatch):
-    monkeypatch.setattr(clock, "PATIENCE", -1)
+def test_a_user_who_insists_is_obeyed(tune):
+    tune(insisting_after=-1)
     with Clock().listening():
         ctrl_c()
         with pytest.raises(KeyboardInterrupt):
             ctrl_c()
-        monkeypatch.undo()
 
 
 def test_another_handler_still_runs_and_is_put_back():

@@ -48,6 +48,11 @@ class Tuning:
     heuristic_work: float = 4e9
     heuristic_steps: int = 2_000
 
+    # A second Ctrl-C within so many seconds belongs to the first, even if the search has ended.
+    double_press: float = 0.15
+    # A Ctrl-C so many seconds after the first is raised, so that no call is beyond stopping.
+    insisting_after: float = 5.0
+
     # Seconds that are kept back from the time limit for each subset: to report it, and to save it.
     reporting: float = 5e-6
     saving: float = 3e-5
@@ -57,6 +62,10 @@ class Tuning:
     card_last_call: float = 0.2  # seconds that it gets to hand back its work at a stop
     card_takes_over: float = 1e9  # the subsets of a node that a free card takes from the cores
     card_pause: float = 0.05  # the seconds before it does so again, which double each time
+    # A launch is short enough for Ctrl-C, and for the watchdog of a card with a screen.
+    card_launch: float = 0.025  # seconds
+    card_first_nodes: int = 64  # the budget of one block in a slice's first launch
+    card_patience: int = 2000  # the stops in vain after which the card may give up
 
 
 DEFAULT = Tuning()

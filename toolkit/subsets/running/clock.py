@@ -10,6 +10,7 @@ from time import perf_counter, sleep
 from typing import Any, TypeVar
 
 from toolkit.progress import is_wanted, progress_bar
+from toolkit.subsets.tuning import Tuning, current
 
 Result = TypeVar("Result")
 
@@ -17,12 +18,6 @@ Status = Callable[[], tuple[float, str]]
 """Gives the share of the work that is done, and a text."""
 
 REDRAW = 0.25  # seconds
-
-DOUBLE_PRESS = 0.15
-"""A second Ctrl-C within this many seconds belongs to the first, even if the search has ended."""
-
-PATIENCE = 5.0
-"""A Ctrl-C this many seconds after the first is raised, so that no call is beyond stopping."""
 
 
 @dataclass
@@ -32,6 +27,7 @@ class Clock:
     limit: float = math.inf  # in seconds
     start: float = field(default_factory=perf_counter)  # it moves on while the clock is paused
     reserve: float = 0.0  # the seconds of the limit that are kept for building the result
+    tuning: Tuning = field(default_factory=current)
     _pressed: float = math.inf  # when Ctrl-C first came
     _outer: Any = None  # while listening, the handler of Ctrl-C that was there before
 
@@ -75,7 +71,7 @@ class Clock:
             signal.signal(signal.SIGINT, self._on_ctrl_c)
             yield
             if self.interrupted:
-                sleep(max(self._pressed + DOUBLE_PRESS - perf_counter(), 0))
+                sleep(max(self._pressed + self.tuning.double_press - perf_counter(), 0))
         finally:
             signal.signal(signal.SIGINT, outer)
             self._outer = None
@@ -110,7 +106,7 @@ class Clock:
         try:
             yield
         except KeyboardInterrupt:
-            if perf_counter() > self._pressed + PATIENCE:
+            if perf_counter() > self._pressed + self.tuning.insisting_after:
                 raise
             self.interrupt()
 

@@ -47,10 +47,9 @@ def outcomes(monkeypatch):
 
 
 @pytest.fixture
-def short_slices(monkeypatch, tune):
+def short_slices(tune):
     """One small launch each."""
-    tune(card_slices=(0, 0))
-    monkeypatch.setattr(slices, "FIRST_BUDGET", 200)
+    tune(card_slices=(0, 0), card_first_nodes=25)
 
 
 @pytest.fixture(scope="module")
@@ -184,8 +183,8 @@ def test_the_cores_take_over_after_a_failed_allocation(cards, monkeypatch, step)
         assert answer(on_card(data, 4)) == answer(best_subsets(data, 4))
 
 
-def test_the_budget_grows_only_when_it_was_spent(cards, monkeypatch):
-    monkeypatch.setattr(slices, "LAUNCH", 1e3)  # so that every launch seems too short
+def test_the_budget_grows_only_when_it_was_spent(cards, monkeypatch, tune):
+    tune(card_launch=1e3)  # so that every launch seems too short
     launch, budgets = cards.Card.launch, []
 
     def noted(card, tasks, excesses, budget, fewest_nodes):
@@ -195,9 +194,9 @@ def test_the_budget_grows_only_when_it_was_spent(cards, monkeypatch):
     monkeypatch.setattr(cards.Card, "launch", noted)
     on_card(brute.table(0, 6), 2, top=15)  # each launch ends at once, at a survivor
     assert len(budgets) > 3
-    assert set(budgets) == {slices.FIRST_BUDGET}
+    assert set(budgets) == {budgets[0]}
     on_card(**LONG)
-    assert max(budgets) > slices.FIRST_BUDGET
+    assert max(budgets) > budgets[0]
 
 
 @pytest.mark.parametrize(
@@ -223,8 +222,8 @@ def test_the_card_takes_over_once_the_cores_are_past_a_copy(cards, tune, outcome
     assert any(outcome.nodes for outcome in outcomes)
 
 
-def test_a_flood_of_ties_goes_to_the_cores(cards, monkeypatch, outcomes):
-    monkeypatch.setattr(slices, "PATIENCE", 20)
+def test_a_flood_of_ties_goes_to_the_cores(cards, tune, outcomes):
+    tune(card_patience=20)
     asked = {"cov": np.eye(14), "sizes": 6, "top": 2}
     assert answer(on_card(**asked)) == answer(best_subsets(**asked))
     assert "tie" in outcomes[-1].declined

@@ -30,14 +30,12 @@ from toolkit.subsets.problem.nodes import Node
 if TYPE_CHECKING:
     from toolkit.kernels.cuda.card import Card
 
-LAUNCH = 0.025  # seconds: short enough for Ctrl-C, and for the watchdog of a card with a screen
-FIRST_BUDGET, LARGEST_BUDGET = 64 * NODE_COST, 2**20  # of one block in one launch
+LARGEST_BUDGET = 2**20  # of one block in one launch
 FEWEST_NODES = 32  # that a task visits before it may pause, which is about what its replay costs
 SPARE = 2  # tasks for each block, so that one that closes early finds another
 DRIFTED = 150  # hundredths of a lane, at which a task moves to the next rung
 ANY_LOSS = 2.0  # the losses of the spectral bound are at most 1
-# The card gives up once it has stopped in vain so often, and more than once in so many nodes.
-PATIENCE, WORTHWHILE = 2000, 200
+WORTHWHILE = 200  # the fewest nodes for each stop in vain at which the card carries on
 
 
 class CardSlice(NamedTuple):
@@ -74,13 +72,13 @@ def run(work: CardSlice) -> CardOutcome:
     )
 
 
-def next_budget(budget: int, seconds: float, spent: bool) -> int:
-    """The budget that would make a launch last `LAUNCH`, but at most twice the last one.
+def next_budget(budget: int, seconds: float, spent: bool, wanted: float) -> int:
+    """The budget that would make a launch last the `wanted` seconds, but at most twice the last.
 
     A launch that ended for lack of nodes does not show how long its budget lasts, so it can only
     lower it.
     """
-    growth = min(LAUNCH / max(seconds, 1e-6), 2 if spent else 1)
+    growth = min(wanted / max(seconds, 1e-6), 2 if spent else 1)
     return int(min(max(budget * growth, 2 * NODE_COST), LARGEST_BUDGET))
 
 
@@ -100,7 +98,8 @@ class _Search:
         return ANY_LOSS if self.cutoff is None else limit(self.cutoff[0], self.job.space.power)
 
     def run(self, card: "Card", ladder: Ladder) -> None:
-        self.start, budget = perf_counter(), FIRST_BUDGET
+        self.start, tuning = perf_counter(), self.job.tuning
+        budget = tuning.card_first_nodes * NODE_COST
         while len(self.tasks):
             # Tasks are split only while blocks lack work, so the pile never grows beyond this.
             tasks = self.tasks = piles.split(self.tasks, SPARE * card.blocks)
@@ -108,9 +107,9 @@ class _Search:
             tasks[:, NODES] = tasks[:, DRIFT] = 0
             before = perf_counter()
             spent = card.launch(tasks, ladder.excesses(self.limit()), budget, FEWEST_NODES)
-            budget = next_budget(budget, perf_counter() - before, spent)
+            budget = next_budget(budget, perf_counter() - before, spent, tuning.card_launch)
             self._take_back(tasks)
-            if self.in_vain > PATIENCE and self.nodes < WORTHWHILE * self.in_vain:
+            if self.in_vain > tuning.card_patience and self.nodes < WORTHWHILE * self.in_vain:
                 raise Declined("too many subsets tie, or come within its margins of the best")
             if self._is_over():
                 break

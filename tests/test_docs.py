@@ -10,7 +10,8 @@ import pytest
 import toolkit
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "benchmarks/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 LINK = re.compile(r"\]\((?![a-z]+:)([^)#\s]+)[^)]*\)")
 
@@ -31,6 +32,20 @@ def test_the_examples_of_a_page_run_in_order(page, tmp_path, monkeypatch):
 def test_links_to_files_resolve(page):
     prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
     assert [link for link in LINK.findall(prose) if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("page", [*PAGES, *NOTEBOOKS], ids=lambda page: page.name)
+def test_a_link_to_a_section_names_it(page):
+    """JupyterLab opens such a link at the top of the page, so the reader must know where to look."""
+
+    def anchor(title):
+        return re.sub(r"[^\w-]", "", "-".join(title.lower().split()))
+
+    text = page.read_text("utf-8").replace('\\n",\n', " ")  # a notebook quotes each line
+    for words, file, section in re.findall(r"\[([^][]*)\]\(([\w./-]+\.md)#([^)]+)\)", text):
+        titles = re.findall(r"^#+ (.*)", (page.parent / file).read_text("utf-8"), re.MULTILINE)
+        assert section.lower() in map(anchor, titles)
+        assert section.lower() in anchor(words.replace('"', ""))
 
 
 API = (ROOT / "docs" / "api.md").read_text("utf-8")

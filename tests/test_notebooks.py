@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -43,6 +44,11 @@ def test_links_open_under_the_root_that_make_lab_serves(path):
 def test_next_leads_from_the_tour_through_every_notebook():
     links = [re.search(r"^Next: \[.*?\]\((.*?)\)", prose(path), re.M) for path in NOTEBOOKS[:-1]]
     assert [link and link[1] for link in links] == [path.name for path in NOTEBOOKS[1:]]
+
+
+def test_each_notebook_links_to_the_one_before():
+    pairs = pairwise(NOTEBOOKS)
+    assert [path.name for before, path in pairs if f"]({before.name})" not in prose(path)] == []
 
 
 @each_notebook

@@ -45,6 +45,7 @@ __version__ = "0.3.0"
 
 # Names load on first use, so that a search never pays for the libraries that only blending needs.
 _EXPORTS = {
+    "averaging": ["ModelAverage", "average_models"],
     "blending": [
         "Blend",
         "ProbabilityBlend",
@@ -82,6 +83,8 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers; "as" marks e
     from toolkit import estimators as estimators
     from toolkit import experiments as experiments
     from toolkit import plots as plots
+    from toolkit.averaging import ModelAverage as ModelAverage
+    from toolkit.averaging import average_models as average_models
     from toolkit.blending import Blend as Blend
     from toolkit.blending import ProbabilityBlend as ProbabilityBlend
     from toolkit.blending import RollingBlend as RollingBlend

@@ -39,6 +39,7 @@ _TARGETS = {
     "sonar": "Class",
     "swiss": None,
     "tecator": "fat",
+    "uscrime": "y",
     "wages": "wage",
     "wdbc": "diagnosis",
 }

@@ -10,12 +10,13 @@ from toolkit.tracebacks import public
 
 _KINDS = {
     "blend": ("toolkit.blending", "Blend"),
+    "model average": ("toolkit.averaging", "ModelAverage"),
     "probability blend": ("toolkit.blending", "ProbabilityBlend"),
     "search": ("toolkit.subsets", "SubsetSearch"),
     "subset": ("toolkit.subsets", "Subset"),
     "short form": ("toolkit.scales", "ShortForm"),
 }
-_WITH_FORMULAS = ("search", "subset")
+_WITH_FORMULAS = ("model average", "search", "subset")
 
 
 @public

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import toolkit
+from toolkit.averaging import record as averages
 from toolkit.blending import documents
 from toolkit.blending.probabilities import result as probabilities
 from toolkit.saving import read_document
@@ -15,6 +16,7 @@ from toolkit.subsets.results.documents import SUBSET_VERSION
 SAVED = Path(__file__).parent / "saved"
 LATEST = {
     "blend": documents.VERSION,
+    "model average": averages.VERSION,
     "probability blend": probabilities.VERSION,
     "search": record.VERSION,
     "short form": short_forms.VERSION,
@@ -234,3 +236,11 @@ def test_an_unfinished_model_and_a_search_with_a_ridge_resume():
     found = toolkit.best_subsets(data, 9, target=target, ridge=0.1, resume=saved)
     assert (saved.proven, found.proven) == (False, True)
     assert found[9].indices == (3, 10, 11, 15, 20, 35, 44, 48, 51)
+
+
+def test_a_model_average_of_version_1():
+    average = toolkit.load(SAVED / "model-average-1.json")
+    assert (average.exact, average.models[0].terms) == (True, ("wage", "occupation"))
+    assert average.inclusion["gender"] == pytest.approx(0.22954972)
+    intervals = average.predict_interval(toolkit.datasets.table("wages")[:1])
+    assert intervals.iloc[0].tolist() == pytest.approx([0.19587283, 0.11251353, 0.3119794])

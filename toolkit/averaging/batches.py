@@ -1,4 +1,4 @@
-"""The sums over a list of models: by a kernel, or in NumPy where they are too few to compile for."""
+"""The sums over a list of models: by a kernel, or in NumPy if they are few."""
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from toolkit.kernels.space import DEPENDENT
 from toolkit.subsets.losses import deviance, fit
 
 Job = Callable[[Totals | None, np.ndarray], Totals | None]
-"""From the sums so far and a stop flag, the sums over some more models; or None if it was stopped."""
+"""From the sums so far and a stop flag, the sums over some more models; None if stopped."""
 
 # In rough nanoseconds.
 BATCH_WORK = 2e7
@@ -76,7 +76,7 @@ def work_of_a_fit(catalogue: Catalogue) -> float:
 
 @dataclass(eq=False)
 class Listing:
-    """The exact sum, one model at a time. It is for a deviance, and for few models of many terms."""
+    """The exact sum, one model at a time: for a deviance, and for few models of many terms."""
 
     catalogue: Catalogue
     leaders: int  # how many to keep
@@ -184,7 +184,9 @@ def _fit_in_numpy(catalogue: Catalogue, batch: Batch) -> None:
             inverses *= batch.variances[rows, None, None]
         elif len(rows):
             slopes, inverses, losses = _maximum_likelihood(catalogue, places)
-            constant = np.full((len(rows), catalogue.space.data.intercept), len(catalogue.variables))
+            constant = np.full(
+                (len(rows), catalogue.space.data.intercept), len(catalogue.variables)
+            )
             places = np.hstack([constant, places])
         batch.misfits[rows] = catalogue.misfits(losses)
         batch.coefficients[rows[:, None], places] = slopes

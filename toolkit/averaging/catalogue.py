@@ -1,7 +1,7 @@
 """The models of an average: which are allowed, what each is charged, and how to list them.
 
-A model is a row of flags, one for each term. Its *misfit* is -2 ln L, but for a constant. Its *score*
-adds the charges for its width and its prior, and its weight is exp(-score / 2).
+A model is a row of flags, one for each term. Its *misfit* is -2 ln L, but for a constant. Its
+*score* adds the charges for its width and its prior, and its weight is exp(-score / 2).
 """
 
 from collections.abc import Iterator, Sequence
@@ -168,7 +168,7 @@ class Catalogue:
         return counts
 
     def _branches(self, slacks: np.ndarray, term: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The ways to decide a term: for each, its row of `slacks`, the decision, and the slacks."""
+        """For each way to decide a term: its row of `slacks`, the decision, and what is left."""
         left = slacks[:, None] - self.limits.uses[term]
         parents, taken = np.nonzero((left >= 0).all(axis=2))
         return parents, taken, left[parents, taken]

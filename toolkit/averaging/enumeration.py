@@ -1,7 +1,7 @@
 """The exact sum of least-squares models in lanes: the order of the terms, and the jobs.
 
-`kernels/averaging/enumeration.py` has the method. The first terms are decided here, in every allowed
-way, and a job takes one such prefix in each lane.
+`kernels/averaging/enumeration.py` has the method. The first terms are decided here, in every
+allowed way, and a job takes one such prefix in each lane.
 """
 
 import math
@@ -78,7 +78,9 @@ class Enumeration:
 
         lanes = WIDE * min(max(self.work // JOB_WORK, 1), MAX_JOBS)
         depth = int(np.searchsorted(np.maximum.accumulate(counts), 0.75 * lanes))
-        self._depth = min(max(depth, np.isin(self._terms, catalogue.overlapping).sum()), len(widths))
+        self._depth = min(
+            max(depth, np.isin(self._terms, catalogue.overlapping).sum()), len(widths)
+        )
         self._plain = min(plain, len(widths) - self._depth)
         if counts[self._depth] > 4 * WIDE * MAX_JOBS:  # too many terms overlap
             self.work = math.inf
@@ -89,8 +91,8 @@ class Enumeration:
     def _ordered(self) -> tuple[list[int], int]:
         """The free terms in the order of their decisions, and how many of the last are plain.
 
-        Terms that overlap come first, since their basis is found here. Decisive terms come early, so
-        that faint nodes show themselves soon. The sieve's singles get the least collinear.
+        Terms that overlap come first, since their basis is found here. Decisive terms come early,
+        so that faint nodes show themselves soon. The sieve's singles get the least collinear.
         """
         catalogue = self.catalogue
         triangle = _triangle(catalogue.space.variables[catalogue.variables])
@@ -101,8 +103,13 @@ class Enumeration:
         plain &= ~catalogue.limits.named
         plain[catalogue.overlapping] = False
         free = catalogue.free.tolist()
-        watched = sorted((t for t in free if not plain[t]), key=lambda t: t not in catalogue.overlapping)
-        calm = sorted((t for t in free if plain[t]), key=lambda t: (abs(self._log_odds[t]) > DECISIVE, inflations[t]))
+        watched = sorted(
+            (t for t in free if not plain[t]), key=lambda t: t not in catalogue.overlapping
+        )
+        calm = sorted(
+            (t for t in free if plain[t]),
+            key=lambda t: (abs(self._log_odds[t]) > DECISIVE, inflations[t]),
+        )
         early = sorted(calm[faint.LEVEL :], key=lambda t: -abs(self._log_odds[t]))
         return watched + early + calm[: faint.LEVEL][::-1], len(calm)
 
@@ -140,7 +147,9 @@ class Enumeration:
         kinds = np.where(decided, np.where(opens, kernel.OPENS, kernel.FOLLOWS), kernel.PREFIXED)
         opens &= decided
         odds = np.exp(-np.r_[0, catalogue.charges.by_term[owners] * opens] / catalogue.rows)
-        uses = np.pad(catalogue.limits.uses[owners] * opens[:, None, None], [(1, 0), (0, 0), (0, 0)])
+        uses = np.pad(
+            catalogue.limits.uses[owners] * opens[:, None, None], [(1, 0), (0, 0), (0, 0)]
+        )
         uses = uses.reshape(2 * top + 2, len(catalogue.limits.slacks))
         decisions, constraints = np.nonzero(uses)
         freedom = catalogue.rows - catalogue.problem.sample.intercept - np.arange(top + 1)
@@ -179,7 +188,7 @@ class Enumeration:
     def _sum(
         self, prefixes: np.ndarray, number: int, so_far: Totals | None, stop: np.ndarray
     ) -> Totals | None:
-        """The best model weighs at least 1 at any reference, since that is never below its score."""
+        """The best model weighs at least 1 at any reference, which is never below its score."""
         catalogue = self.catalogue
         reference = sum(charges[charges < np.inf].max() for charges in catalogue.charges[:2])
         reference += np.maximum(catalogue.charges.by_term, 0).sum()
@@ -229,7 +238,9 @@ class Enumeration:
         nodes["held"][top] = 1.0
         taken, scales, reach = aligned(3, top + 1, WIDE)
         taken[1:] = members[:, self._columns].T
-        scales[top, : len(prefixes)] = np.exp(-(prefixes @ catalogue.charges.by_term) / catalogue.rows)
+        scales[top, : len(prefixes)] = np.exp(
+            -(prefixes @ catalogue.charges.by_term) / catalogue.rows
+        )
         decided = self._terms[: self._depth]
         slacks, uses, _ = catalogue.limits
         used = uses[decided, lanes[:, decided].astype(int)].sum(axis=1)
@@ -337,7 +348,9 @@ def _log_odds(catalogue: Catalogue) -> np.ndarray:
     while left:
         costs = np.square(slopes[left]) / np.maximum(inverse[left, left], 1)
         j = left.pop(int(costs.argmin()))
-        log_odds[catalogue.owners[j]] += (catalogue.rows * math.log1p(costs.min() / loss) - charge) / 2
+        log_odds[catalogue.owners[j]] += (
+            catalogue.rows * math.log1p(costs.min() / loss) - charge
+        ) / 2
         loss += costs.min()
         multipliers = inverse[j] / max(inverse[j, j], 1)
         slopes = slopes - multipliers * slopes[j]

@@ -26,8 +26,8 @@ WAVE_CELLS = 2**24  # numbers in their results
 
 
 class ExactSum:
-    """Jobs run in waves, and each knows the sums of the waves before. The waves are the same for any
-    number of workers, and so is the result."""
+    """Jobs run in waves, and each knows the sums of the waves before. The waves are the same for
+    any number of workers, and so is the result."""
 
     def __init__(self, catalogue: Catalogue, driver: Driver, leaders: int) -> None:
         self.catalogue = catalogue
@@ -39,10 +39,9 @@ class ExactSum:
         self.plan: Listing | Enumeration = self.listing
         if catalogue.space.data is None and len(catalogue.variables) <= enumeration.MAX_VARIABLES:
             self.plan = min(Enumeration(catalogue, leaders), self.listing, key=lambda p: p.work)
-        self.sieved = isinstance(self.plan, Enumeration) and self.plan.sieved
 
-    def run(self, insisting: bool) -> bool:
-        """Returns whether every model was summed. If `insisting`, it tries until the time limit."""
+    def run(self) -> bool:
+        """Returns whether every model was summed."""
         driver = self.driver
         plan = self.plan
         if driver.does_without(plan.key, plan.load, self.listing.work_in_numpy):
@@ -52,18 +51,17 @@ class ExactSum:
             return True
         clock = driver.clock
         seconds = max(min(clock.left, HORIZON), driver.tuning.grace)
-        if plan.least_work * 1e-9 / driver.threads > seconds and not insisting:
+        if plan.least_work * 1e-9 / driver.threads > seconds:
             return False
         driver.load(plan.key, plan.load)
-        start = clock.elapsed
-        return self._run_waves(start + (clock.left if insisting else MOST * seconds), insisting)
+        return self._run_waves(clock.elapsed + MOST * seconds)
 
-    def _run_waves(self, end: float, insisting: bool) -> bool:
+    def _run_waves(self, end: float) -> bool:
         """`end` is by the clock, and may be a little past its limit."""
         driver = self.driver
         clock = driver.clock
         trial = max(TRIAL * (end - clock.elapsed), driver.tuning.grace)
-        until = trial_end = end if insisting else min(clock.elapsed + trial, end)
+        until = trial_end = min(clock.elapsed + trial, end)
         jobs = self.plan.jobs()
         longest = min(max(WAVE_CELLS // len(self.catalogue.variables) ** 2, 4), LONGEST_WAVE)
         length = 2
@@ -73,7 +71,7 @@ class ExactSum:
                 return False
             share = sum(share for share, _ in wave)
             self.done += share
-            if all(share for share, _ in wave) and not insisting:
+            if all(share for share, _ in wave):
                 pace = (perf_counter() - began) * min(len(wave) / driver.threads, 1) / share
                 needed = pace * (1 - self.done)
                 if needed > HOPELESS * (end - clock.elapsed) and length > 2:

@@ -1,8 +1,8 @@
 """An average from Markov chains, where the models are too many to sum.
 
-The chains are independent and start far apart, so the spread of their means gives the standard error
-whatever the autocorrelation. They run in rounds, each a quarter as long as all before it. The rounds
-of the first fifth are left out, as the burn-in.
+The chains are independent and start far apart, so the spread of their means gives the standard
+error whatever the autocorrelation. They run in rounds, each a quarter as long as all before it. The
+rounds of the first fifth are left out, as the burn-in.
 """
 
 import math
@@ -61,7 +61,9 @@ class Sampler:
         self.key: Hashable = "chain", catalogue.space.data is None
         self._rng, *self._streams = np.random.default_rng(seed).spawn(CHAINS + 1)
         levels = np.zeros(len(start), np.int64)
-        levels[catalogue.overlapping] = [catalogue.constraints.levels[t] for t in catalogue.overlapping]
+        levels[catalogue.overlapping] = [
+            catalogue.constraints.levels[t] for t in catalogue.overlapping
+        ]
         codes = self._rng.integers(1, 2**62, len(start))
         size = REMEMBERED[catalogue.space.data is not None]
         self._chains = [
@@ -106,9 +108,9 @@ class Sampler:
     def summed_draws(self, listing: Listing) -> tuple[Totals, Leaders, float]:
         """The sums over the draws, the different models among them, and the score of the whole.
 
-        That is -2 ln of the sum of all models' weights. The models that half of the chains drew have
-        a known weight, and the other half tell what share of the whole that is (George and McCulloch
-        1997). It is NaN if the halves have no model in common.
+        That is -2 ln of the sum of all models' weights. The models that half of the chains drew
+        have a known weight, and the other half tell what share of the whole that is (George and
+        McCulloch 1997). It is NaN if the halves have no model in common.
         """
         rounds = self._kept()
         draws = np.concatenate([found.draws for found in rounds], axis=1)
@@ -159,9 +161,13 @@ class Sampler:
         results: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
         def call(number: int) -> None:
-            results[number] = self._advance(self._chains[number], self._streams[number], sweeps, heat, stop)
+            results[number] = self._advance(
+                self._chains[number], self._streams[number], sweeps, heat, stop
+            )
 
-        if not self.driver.run_jobs(Jobs([partial(call, i) for i in range(CHAINS)], stop), deadline):
+        if not self.driver.run_jobs(
+            Jobs([partial(call, i) for i in range(CHAINS)], stop), deadline
+        ):
             return None
         conditionals, draws = zip(*(results[number] for number in range(CHAINS)), strict=True)
         return Round(sweeps, np.array(conditionals), np.array(draws))
@@ -173,7 +179,9 @@ class Sampler:
         catalogue = self.catalogue
         if not hasattr(self._scratch, "likelihood"):
             self._scratch.likelihood = likelihood_of(catalogue)
-        span = span_of(catalogue, catalogue.owners, np.isin(catalogue.owners, catalogue.overlapping))
+        span = span_of(
+            catalogue, catalogue.owners, np.isin(catalogue.owners, catalogue.overlapping)
+        )
         fixed = chain, span, self._scratch.likelihood, catalogue.rules, catalogue.charges
         conditionals = np.zeros(len(chain.chosen))
         spacing = max(-(-sweeps // DRAWS), min(sweeps, 2))
@@ -191,8 +199,8 @@ class Sampler:
     def _moves(self, rng: np.random.Generator, sweeps: int) -> np.ndarray:
         """In a sweep each free term is flipped alone, and then each with one or more partners.
 
-        With a partner that is in the other state, that is a swap. It passes between correlated terms,
-        and within a fixed size, quota or budget, where single flips would be stuck.
+        With a partner that is in the other state, that is a swap. It passes between correlated
+        terms, and within a fixed size, quota or budget, where single flips would be stuck.
         """
         free = self.catalogue.free
         count = len(free)
@@ -207,7 +215,7 @@ class Sampler:
         return moves
 
     def _drawn_partners(self) -> np.ndarray:
-        """For each free term: others, drawn by their correlations with it and by their constraints."""
+        """For each free term: others, drawn by their correlations and constraints with it."""
         catalogue = self.catalogue
         free = catalogue.free
         vectors = catalogue.space.variables[catalogue.variables]

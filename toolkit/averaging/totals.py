@@ -82,8 +82,8 @@ def thinned(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The places of up to `count` items, and weights with which they stand for all without bias.
 
-    An item's priority is its weight over a uniform number. Those of the highest priorities are kept,
-    and none then weighs less than the next priority (Duffield, Lund and Thorup 2007).
+    An item's priority is its weight over a uniform number. Those of the highest priorities are
+    kept, and none then weighs less than the next priority (Duffield, Lund and Thorup 2007).
     """
     order = np.argsort(-priorities, kind="stable")
     threshold = priorities[order[count]] if len(order) > count else 0.0

@@ -29,8 +29,8 @@ class Chain(NamedTuple):
     chosen: np.ndarray  # by term; an allowed model
     levels: np.ndarray  # by term: as `Constraints.levels` if it overlaps others, or else 0
     trial: np.ndarray  # scratch, by term
-    # A model's key is the exclusive or of its terms' random codes. Its low bits give the place where
-    # its score is remembered.
+    # A model's key is the exclusive or of its terms' random codes. Its low bits give the place
+    # where its score is remembered.
     codes: np.ndarray
     keys: np.ndarray
     scores: np.ndarray

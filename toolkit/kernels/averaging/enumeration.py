@@ -30,13 +30,15 @@ from toolkit.kernels.runtime.jit import bare_kernel, inlined, routine
 from toolkit.kernels.runtime.simd import LANES, larger, largest, load, peek, poke, spread, store
 from toolkit.kernels.space import DEPENDENT
 
-PREFIXED, OPENS, FOLLOWS = range(3)  # a level's column: of a prefix, its term's first, or a later one
+PREFIXED, OPENS, FOLLOWS = range(
+    3
+)  # a level's column: of a prefix, its term's first, or a later one
 FRESH, FIRST, SECOND = range(3)  # a node's phase: just reached, or in its first or second branch
 FINISHED, STOPPED, OVERFLOWED = range(3)
 
 NODE = [("phase", "i8"), ("home", "i8"), ("count", "i8"), ("width", "i8"), ("held", "f8")]
-"""`home` is where its triangles start. `count` and `width` are the terms and the columns that it holds
-beyond the prefix, and `held` is the product of their odds."""
+"""`home` is where its triangles start. `count` and `width` are the terms and the columns that it
+holds beyond the prefix, and `held` is the product of their odds."""
 
 
 class Levels(NamedTuple):

@@ -2,8 +2,8 @@
 
 Nearly all the work of a sum goes to nodes that hold little of its weight. So each node of one level
 is first summed in singles, by plain elimination, for its weight, inclusions and mean slopes alone.
-That is five times as quick. A node whose weight reaches one *unit* is then summed again in full, and
-so is one that may hold a model for the shortlist, or whose rounding could be large.
+That is five times as quick. A node whose weight reaches one *unit* is then summed again in full,
+and so is one that may hold a model for the shortlist, or whose rounding could be large.
 
 The covariance of the slopes *within* the faint nodes is estimated. Each is summed in full with a
 chance equal to its weight in units, and its covariance then stands for a whole unit.
@@ -270,7 +270,9 @@ def _round_to_singles(
             par = load(table, 2 * (node.count + j) * WIDE + lane)
             store(par * scale * (node.held / sieve.unit_ratio), sieve.pars, j * WIDE + lane)
             highest = larger(highest, par)
-        error = sieve.how.rows * ROUNDING * (empty + inflation * (empty - loss) * float(LEVEL)) / loss
+        error = (
+            sieve.how.rows * ROUNDING * (empty + inflation * (empty - loss) * float(LEVEL)) / loss
+        )
         error = where_less(loss, sieve.how.exact_fit, np.inf, error)
         if not_below(where_less(0.0, highest, error, 0.0), spread(TOLERATED)):
             return False
@@ -289,8 +291,8 @@ def sift(
 ) -> float:
     """What a node's covariance is to be multiplied by, once the node is summed in full.
 
-    If that is 0 it need not be, and its sums are written but for `scale_spread`. A model whose ratio
-    is above `contending` belongs on the shortlist.
+    If that is 0 it need not be, and its sums are written but for `scale_spread`. A model whose
+    ratio is above `contending` belongs on the shortlist.
     """
     if not _round_to_singles(sieve, factors, sums, node, table):
         return 1.0

@@ -1,9 +1,9 @@
 """One regression at a time, reached from the one before by adding and dropping variables.
 
-The variables in hand have *duals*: dual i lies in their span, has the product 1 with variable i, and
-is orthogonal to the others. Its product with the target is slope i, and the duals' own products are
-the inverse of the cross-products. A variable enters or leaves in one pass over the duals (Greville
-1960). They also tell the rank for a deviance, whose fit is Newton's.
+The variables in hand have *duals*: dual i lies in their span, has the product 1 with variable i,
+and is orthogonal to the others. Its product with the target is slope i, and the duals' own products
+are the inverse of the cross-products. A variable enters or leaves in one pass over the duals
+(Greville 1960). They also tell the rank for a deviance, whose fit is Newton's.
 """
 
 from typing import NamedTuple
@@ -22,9 +22,11 @@ WORN = 2e4
 """Each step adds the length of its dual to the wear. At this much, the duals are made afresh."""
 
 CANCELLED = 0.01
-"""A variable that keeps less of its variance is projected twice, to keep what is left orthogonal."""
+"""A variable that keeps less of its variance is projected twice, to stay orthogonal."""
 
-TARGET, RESIDUALS, NEWCOMER, DUALS = range(4)  # rows of `Span.vectors`, from the end of the variables
+TARGET, RESIDUALS, NEWCOMER, DUALS = range(
+    4
+)  # rows of `Span.vectors`, from the end of the variables
 
 
 class Span(NamedTuple):
@@ -129,7 +131,11 @@ def move_to(span: Span, chosen: np.ndarray) -> int:
         span.wear[0] = 0.0
     yielded = 0
     for variable in range(len(span.owners)):
-        if chosen[span.owners[variable]] and not span.in_hand[variable] and not _add(span, variable):
+        if (
+            chosen[span.owners[variable]]
+            and not span.in_hand[variable]
+            and not _add(span, variable)
+        ):
             if not span.yielding[variable]:
                 return -1
             yielded += 1

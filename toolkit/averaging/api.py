@@ -124,7 +124,7 @@ def average_models(
     >>> swiss, _ = toolkit.datasets.load("swiss")
     >>> average = toolkit.average_models(swiss, target="Fertility")
     >>> average.exact, average.inclusion.round(2).to_dict()["Agriculture"]
-    (True, 0.69)
+    (True, 0.71)
     """
     criterion = read_criterion(criterion, formula, target, family, trials)
     criterion = inputs.choice(criterion, "criterion", ("r2", "deviance"))

@@ -1,4 +1,5 @@
 import os
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -64,3 +65,9 @@ def test_another_word_gets_the_choices_alone(word):
 def test_a_slip_of_the_keys_gets_a_suggestion(word, meant):
     with pytest.raises(ValueError, match=f"Did you mean '{meant}'"):
         choice(word, "rule", WORDS)
+
+
+def test_a_decimal_is_a_number():
+    assert number(Decimal("0.3"), "budget", 0) == 0.3
+    with pytest.raises(ValueError, match="budget must be a number"):
+        number(Decimal("NaN"), "budget", 0)

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterable
+from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
 
@@ -28,6 +29,8 @@ def whole(value: Any, name: str, low: int, high: int | None = None) -> int:
 def number(value: Any, name: str, low: float = -math.inf, high: float = math.inf) -> float:
     """A real number from `low` to `high`, both included. NaN is refused."""
     if isinstance(value, np.floating):  # in single precision the limits themselves may overflow
+        value = float(value)
+    if isinstance(value, Decimal) and not value.is_nan():  # as a database gives money
         value = float(value)
     real = isinstance(value, Real) and not isinstance(value, bool | np.timedelta64)
     if real and low <= value <= high and not (is_whole(value) and int(value).bit_length() > 1000):

@@ -1,5 +1,7 @@
 """What a formula's text means, whatever the columns are called."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -56,6 +58,13 @@ def test_columns_named_by_numbers_are_all_searched():
         ("age:offset(education)", "stands alone"),
         ("age + offset(C(education))", "one number for each row"),
         ("I(age.mean())", "for each row"),
+        ("education + 1/age", r"number 1.*inside I\(\)"),
+        ("age*0.5", r"number 0.5.*inside I\(\)"),
+        ("I(age^2)", r"For a power write \*\*"),
+        ("C(age > 30) + I(age^2)", r"For a power write \*\*"),  # where age stays whole
+        ("sqrt(age)", "Write np.sqrt"),
+        ("factor(age)", "Write C"),
+        ("age.size", r"I\(age.size\)"),
     ],
 )
 def test_a_slip_is_refused_with_its_way_out(right, message):
@@ -77,6 +86,33 @@ def test_a_slip_is_refused_with_its_way_out(right, message):
 def test_an_operator_that_does_nothing_is_warned_of(right, message):
     with pytest.warns(UserWarning, match=message):
         best_model(NUMBERS, formula=f"wage ~ {right}")
+
+
+@pytest.mark.parametrize("left", ["wage - age", "wage/age", "100*wage", "-wage", "wage > 10"])
+def test_arithmetic_on_the_left_is_refused_with_a_formula_that_works(left):
+    with pytest.raises(ValueError, match=re.escape(f"write I({left}) ~")):
+        best_model(NUMBERS, formula=f"{left} ~ education")
+    model = best_model(NUMBERS, formula=f"I({left}) ~ education")
+    expected = best_model(NUMBERS[["education"]], target=NUMBERS.eval(left) * 1.0)
+    assert model.bic == pytest.approx(expected.bic)
+
+
+def test_a_sum_of_booleans_is_warned_of_and_the_advice_counts_them():
+    data = NUMBERS.assign(a=NUMBERS.age > 30, b=NUMBERS.education > 12)
+    data["count"] = data[["a", "b"]].sum(axis=1)
+
+    def value(right):
+        return best_subsets(data, formula=f"wage ~ {right}").best.value
+
+    with pytest.warns(UserWarning, match=r"I\(a \+ b\).*means 'or'"):
+        assert value("I(a + b)") == pytest.approx(value("I(a | b)"))
+    assert value("I(1 * a + 1 * b)") == pytest.approx(value("count"))
+    assert value("I(a ^ b)") == pytest.approx(value("I(a != b)"))
+
+
+def test_an_order_of_interaction_is_no_arithmetic():
+    found = best_subsets(WAGES, formula="wage ~ (age + education)**2 * gender")
+    assert found.best.size == 7
 
 
 def test_removing_what_is_left_out_already_is_harmless():

@@ -13,6 +13,10 @@ from collections.abc import Collection, Mapping
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from toolkit import inputs
+
 _NUMPY = "abs arcsin arctan cbrt ceil clip cos exp expm1 floor log log10 log1p log2 maximum minimum"
 _NUMPY += " power round sign sin sqrt square tan tanh where"
 _FORMULAIC = "C I Q bs cc center cr cs exp exp2 exp10 log log2 log10 poly scale standardize"
@@ -85,6 +89,9 @@ class Expression:
                 learned = self._learned(call, state, learn)
                 call.func = ast.Name(f"_transform_{number}", ast.Load())
                 scope[call.func.id] = partial(transform, _state=learned)
+        if learn:  # a saved model goes on computing what it did at its fit
+            tree = _CheckedOperators().visit(tree)
+            scope |= {"_exclusive_or": _exclusive_or, "_sum": partial(_sum, self.text)}
         return eval(compile(ast.fix_missing_locations(tree), "<formula>", "eval"), scope)
 
     def _learned(self, call: ast.Call, state: dict[str, Any], learn: bool) -> Any:
@@ -143,6 +150,36 @@ class Expression:
                 values = [*args, *(keyword.value for keyword in keywords)]
                 return ast.unparse(function) in FUNCTIONS and all(map(plain, values))
         return False
+
+
+class _CheckedOperators(ast.NodeTransformer):
+    """Puts calls in place of the two operators that Python reads otherwise than R does."""
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        self.generic_visit(node)
+        if not isinstance(node.op, ast.BitXor | ast.Add):
+            return node
+        name = "_sum" if isinstance(node.op, ast.Add) else "_exclusive_or"
+        return ast.Call(ast.Name(name, ast.Load()), [node.left, node.right], [])
+
+
+def _are_boolean(*operands: Any) -> bool:
+    return all(np.asarray(operand).dtype == bool for operand in operands)
+
+
+def _exclusive_or(left: Any, right: Any) -> Any:
+    if not _are_boolean(left, right):
+        raise ValueError("inside a function ^ means 'exclusive or'. For a power write **")
+    return left ^ right
+
+
+def _sum(text: str, left: Any, right: Any) -> Any:
+    if _are_boolean(left, right):
+        inputs.warn(
+            f"In {text}, + between Booleans means 'or', and does not count them. To count, write "
+            "1 * a + 1 * b. For 'or', write a | b."
+        )
+    return left + right
 
 
 def columns_read(expression: str, columns: Collection[str]) -> list[str]:

@@ -22,6 +22,8 @@ UNSEEN = -2
 GAP = -1
 """In place of a level's number, where the value is missing."""
 
+_FROM_R = {"factor": "C", "ifelse": "np.where", "ns": "cr", "TRUE": "True", "FALSE": "False"}
+
 _ROUNDING = 1e-9  # the share of a column's largest value by which a row built alone may differ
 
 
@@ -143,10 +145,21 @@ def evaluate(
                 raise ValueError("it does not give one value for each row")
     except MemoryError:
         raise
+    except NameError as error:
+        raise EvaluationError(f"{shown(name)} fails: {error}. {_instead(error.name)}") from error
     except Exception as error:  # the code is the caller's own, and may raise anything
         raise EvaluationError(f"{shown(name)} fails: {str(error).rstrip('.')}.") from error
     gaps = np.any([columns[read].isna() for read in factor.reads], axis=0)
     return _with_gaps(values, gaps) if gaps.any() else values
+
+
+def _instead(unknown: str | None) -> str:
+    """What to write for a name that a formula does not see."""
+    if unknown in _FROM_R:
+        return f"Write {_FROM_R[unknown]}."
+    if unknown and hasattr(np, unknown):
+        return f"Write np.{unknown}."
+    return "A formula sees the columns of data, np, and formulaic's own functions."
 
 
 def is_by_row(

@@ -156,10 +156,7 @@ class Formula:
             try:
                 found = factors.evaluate(name, factor, typed, {} if name in left else state, True)
             except EvaluationError as error:
-                raise ValueError(
-                    f"formula cannot be evaluated: {error} It sees the columns of data, np, and "
-                    "formulaic's own functions."
-                ) from error
+                raise ValueError(f"formula cannot be evaluated: {error}") from error
             values[name] = found
             factor = factor._replace(levels=_levels(found))
             if factor.code and name not in left:

@@ -17,6 +17,7 @@ from toolkit.subsets.problem.formulas.expressions import Expression, as_written
 from toolkit.subsets.problem.formulas.factors import Factor
 
 _BACKTICKS = "A name with spaces or signs, or one that is a number, goes in backticks: `net pay`."
+_ARITHMETIC = "In a formula, operators such as - and / act on terms, and do no arithmetic."
 
 
 class Written(NamedTuple):
@@ -64,6 +65,7 @@ class _Parser:
 
         words = [self._word(token) for token in tokenize(self.text)]
         tilde = next((i for i, word in enumerate(words) if word.startswith("~")), 0)
+        self._refuse_arithmetic(words, tilde)
         spoken_for = {*aside, *self._reads([*words[:tilde], *self.offsets])}
         dot = [self._column(name) for name in self.columns if name not in spoken_for]
         context = {"__formulaic_variables_available__": dot, "__formulaic_variables_used_lhs__": []}
@@ -89,6 +91,20 @@ class _Parser:
             [self.names[placeholder] for placeholder in self._in(offsets)],
             {self.names[placeholder]: self.factors[placeholder] for placeholder in used},
         )
+
+    def _refuse_arithmetic(self, words: list[str], tilde: int) -> None:
+        """Operators act on terms, so formulaic would read post - pre as post, and 1/x as x."""
+        left = words[:tilde]
+        if any(set(word) & set("-*/^<>") for word in left) and not any("." in w for w in left):
+            meant = self.text.partition("~")[0].strip().replace("^", "**")
+            raise ValueError(f"{_ARITHMETIC} To compute the target, write I({meant}) ~ ...")
+        for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False):
+            is_exponent = before in ("**", "^")
+            if word[0].isdecimal() and not is_exponent and {before, after} & {"*", "/"}:
+                raise ValueError(
+                    f"{_ARITHMETIC} To multiply or divide with the number {word}, put that part of "
+                    f"{shown(self.text)} inside I(), as in I(1 / x)."
+                )
 
     def _word(self, token: Any) -> str:
         """A token as formulaic's parser is to see it."""
@@ -131,6 +147,8 @@ class _Parser:
             for column in self.columns
             if not column.isidentifier() and column in bare and set(words) & set(_words(column))
         ]
+        if verb == "is not a" and name.partition(".")[0] in self.columns:
+            hints.append(f" For an attribute of a column write I({name}).")
         hints += [suggestion(word, self.columns) for word in words]
         hint = next(filter(None, hints), f" The columns are {listing(self.columns)}.")
         return ValueError(f"formula has {shown(name)}, which {verb} column of data.{hint}")

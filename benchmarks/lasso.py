@@ -12,7 +12,9 @@ the ridge, which is all but the final search. This part takes about a minute.
 The lasso gets standardised columns, and is otherwise at its defaults. The tables are the real
 regressions of ten columns or more, bundled or in the reference material if that is there. Before
 any default was chosen they were sorted by width and dealt into two halves. Only the first half
-was used to choose.
+was used to choose. But the idea of a ridge, and the range of its grid, came from an earlier trial
+on eleven tables. Those included gasoline, ozone134, growth67, ozone35 and uscrime of the second
+half, and three whose names were not kept.
 """
 
 import argparse
@@ -44,9 +46,8 @@ BY_WIDTH = [
 ]
 HALVES = {"chose the defaults": BY_WIDTH[::2], "did not": BY_WIDTH[1::2], "all": BY_WIDTH}
 FOLDS = 10
-MOST_ERROR = 1.0
-MOST_PREDICTORS = 0.7
-MOST_TIME = 3.0
+MUST = {"error": 1.0, "predictors": 0.7, "time": 3.0}  # ours over the lasso's, at most
+AIM = {"error": 0.95, "predictors": 0.5, "time": 1.0}
 
 
 def load(name):
@@ -116,8 +117,10 @@ def report(measure, tables, targets):
         if len(part := frame[frame.index.isin(names)]):
             cells = [f"{k} {gmean(part[k]):.3f} (median {part[k].median():.3f})" for k in targets]
             print(f"{len(part):2} tables, {half:20}" + "  ".join(cells))
-    print("targets:", ", ".join(f"{key} at most {most}" for key, most in targets.items()), "\n")
-    return all(gmean(frame[key]) <= most for key, most in targets.items())
+    for key in targets:
+        print(f"{key:11}{gmean(frame[key]):.2f} of the lasso's; must {MUST[key]}, aim {AIM[key]}")
+    print()
+    return all(gmean(frame[key]) <= MUST[key] for key in targets)
 
 
 def main():
@@ -134,10 +137,9 @@ def main():
     with threadpool_limits(1):
         if "error" in asked.parts:
             measure = partial(errors, repeats=asked.repeats, proof=asked.proof)
-            targets = {"error": MOST_ERROR, "predictors": MOST_PREDICTORS}
-            met.append(report(measure, tables, targets))
+            met.append(report(measure, tables, ["error", "predictors"]))
         if "time" in asked.parts:
-            met.append(report(times, tables, {"time": MOST_TIME}))
+            met.append(report(times, tables, ["time"]))
     raise SystemExit(not all(met))
 
 

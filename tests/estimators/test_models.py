@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -16,6 +18,13 @@ QUICK = {"folds": 3, "sizes": range(3), "ridge": [0.01, 0.3]}
 @parametrize_with_checks([SubsetRegressor(**QUICK), SubsetClassifier(**QUICK)])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("kind", [SubsetRegressor, SubsetClassifier])
+def test_the_docstring_describes_every_argument_and_attribute(kind):
+    fitted = kind(**QUICK).fit(WAGES[["age", "education"]], WAGES.wage > 8)
+    entries = re.findall(r"^ *([\w, ]+) : ", kind.__doc__, re.MULTILINE)
+    assert {name for entry in entries for name in entry.split(", ")} == set(vars(fitted))
 
 
 @pytest.mark.parametrize("by", ["cv", "bic"])

@@ -131,7 +131,7 @@ class SubsetRegressor(RegressorMixin, _SubsetModel):
     time_limit : seconds for the whole fit, compilation apart; None for no limit. At the limit the
         best model so far is kept, with a warning.
     proof_limit : for "cv", the most seconds for the final search, which then stops without a
-        warning. With 0 the fit is as quick as the folds.
+        warning. With 0 there is none, and the subset is the one that swaps found.
     workers : threads for the search; by default one for each core.
     random_state : a number, None or a `RandomState`. It deals out a count of folds.
 
@@ -204,7 +204,7 @@ class SubsetClassifier(ClassifierMixin, _SubsetModel):
     time_limit : seconds for the whole fit, compilation apart; None for no limit. At the limit the
         best model so far is kept, with a warning.
     proof_limit : for "cv", the most seconds for the final search, which then stops without a
-        warning. With 0 the fit is as quick as the folds.
+        warning. With 0 there is none, and the subset is the one that swaps found.
     workers : threads for the search; by default one for each core.
     random_state : a number, None or a `RandomState`. It deals out a count of folds.
 

@@ -104,7 +104,7 @@ def best_model(
         splitter.
     seed : it deals out the rows for `holdout`, and for a count of `folds`.
     proof_limit : for by="cv", the most seconds for the final search, which then stops without a
-        warning. With 0 the call is as quick as the folds.
+        warning. With 0 there is none, and the subset is the one that swaps found.
     time_limit : seconds, compilation apart; None for no limit. At the limit, or on Ctrl-C, the best
         model so far comes back unproven, with a warning. Its `gap` says by how much another's BIC
         (or AIC) could still be lower.

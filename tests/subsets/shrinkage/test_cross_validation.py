@@ -248,6 +248,31 @@ def test_with_no_time_some_allowed_model_comes_back_and_its_proof_resumes():
         by_cv(x + 1, resume=hasty, **options)
 
 
+def test_without_a_proof_the_subset_is_that_of_the_swaps_and_the_proof_can_follow():
+    x, y, _ = table(3, rows=30, columns=14, noise=3)
+    options = {"target": y, "sizes": 5, "ridge": 0.01, "folds": 3}
+
+    def loss(columns):
+        return naive.fit(x[:, list(columns)], y, np.ones(len(y)), 0.01)[0]
+
+    quick = by_cv(x, proof_limit=0, **options)
+    *_, swapped = naive.path(loss, [[j] for j in range(14)], 5)
+    assert (quick.indices, quick.proven) == (tuple(swapped), False)
+    exact = by_cv(x, resume=quick, **options)
+    assert (exact.indices, exact.proven) == (min(combinations(range(14), 5), key=loss), True)
+    assert quick.bound >= exact.value >= quick.value
+
+
+@pytest.mark.parametrize("formula", ["wage ~ .", "union ~ ."])
+def test_a_shrunken_model_claims_no_test(formula):
+    family = "binomial" if formula.startswith("union") else None
+    model = by_cv(WAGES, formula=formula, family=family, sizes=2, ridge=0.1, folds=3)
+    summary = model.summary()
+    assert summary.estimate.notna().all()
+    assert summary.drop(columns="estimate").isna().all(axis=None)
+    assert "p_value" not in repr(summary) + summary._repr_html_()
+
+
 @pytest.mark.compiled
 def test_ctrl_c_ends_the_folds_with_the_best_so_far():
     x, y, _ = table(0, rows=400, columns=250)

@@ -1,8 +1,9 @@
 """`best_model(by="cv")`: the choice of a size and a ridge, and then the exact search there."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -71,11 +72,20 @@ class ByFolds:
                 chosen = _as_before(resume)
             brief = self.proof_limit < clock.left
             clock.limit = min(clock.limit, clock.elapsed + self.proof_limit)
-            model = _best_of(problem.with_ridge(chosen.ridge), chosen, self.seed, driver, keeping)
+            kind = ExactSearch if self.proof_limit else _RootOnly
+            search = partial(kind, driver, seed=self.seed)
+            model = _best_of(problem.with_ridge(chosen.ridge), chosen, search, keeping)
             warn_of_separation([model._searched()])
         if clock.interrupted or not (brief and chosen.finished):
             _warn_of_stop(model, chosen, clock.interrupted)
         return replace(model, interrupted=clock.interrupted)
+
+
+class _RootOnly(ExactSearch):
+    """For proof_limit=0. It only bounds the root, so the subset does not depend on the clock."""
+
+    def run(self, resumed: bool = False) -> None:
+        self.refresh()
 
 
 def _read_ridges(ridge: Any, criterion: str) -> tuple[float, ...]:
@@ -101,7 +111,10 @@ def _as_before(earlier: Subset) -> Chosen:
 
 
 def _best_of(
-    problem: Problem, chosen: Chosen, seed: int, driver: Driver, keeping: Keeping
+    problem: Problem,
+    chosen: Chosen,
+    search_of: Callable[[SearchState], ExactSearch],
+    keeping: Keeping,
 ) -> Subset:
     """The exact search at the chosen size, from the subset that the swaps found on all the rows."""
     size = chosen.size
@@ -129,8 +142,9 @@ def _best_of(
         )
         return Subset.from_choice(found)
 
-    model = keeping.run(ExactSearch(driver, state, seed), question, result)
-    if model is None and driver.clock.interrupted:  # there is nothing to keep
+    search = search_of(state)
+    model = keeping.run(search, question, result)
+    if model is None and search.clock.interrupted:  # there is nothing to keep
         raise KeyboardInterrupt
     if model is None:
         raise ValueError(

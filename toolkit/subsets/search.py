@@ -21,7 +21,7 @@ from toolkit.subsets.running import heuristic_search
 from toolkit.subsets.running.checkpoints import Keeping
 from toolkit.subsets.running.clock import Clock
 from toolkit.subsets.running.driver import Driver
-from toolkit.subsets.running.exact_search import MAX_COLUMNS, ExactSearch
+from toolkit.subsets.running.exact_search import MAX_COLUMNS, MAX_TALL_COLUMNS, ExactSearch
 from toolkit.tracebacks import public
 
 
@@ -187,6 +187,7 @@ def best_subsets(
         trials=trials,
         ridge=ridge,
         widest=MAX_COLUMNS if method in EXACT else None,
+        widest_tall=MAX_TALL_COLUMNS if method == "exact" else None,
     )
     feasible, infeasible = problem.split_sizes(sizes)
     state = SearchState(BySize(problem, feasible, top, bounded=method != "enumerate"))

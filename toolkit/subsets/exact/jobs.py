@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from toolkit.kernels.constraints import Rules
+from toolkit.kernels.exact.incumbents import Incumbents, limit
 from toolkit.kernels.exact.likelihood.penalty import Penalty
 from toolkit.kernels.space import Space
 from toolkit.subsets.problem.constraints import Constraints
@@ -40,3 +41,28 @@ class Outcome(NamedTuple):
     operations: int
     seconds: float
     spent: float = 0.0  # of the budget, under a quadratic loss
+
+
+def incumbents_of(job: Slice) -> Incumbents:
+    """Places for a kernel to fill, each of which starts with its width's cutoff."""
+    first, last = min(job.cutoffs), max(job.cutoffs)
+    limits, losses = np.full(len(job.stack), -1.0), np.full((last - first + 1, job.top), np.inf)
+    members = np.zeros((last - first + 1, job.top, last), np.int64)
+    for size, cutoff in job.cutoffs.items():
+        limits[size] = np.inf if cutoff is None else limit(cutoff[0], job.space.power)
+        if cutoff is not None:
+            losses[size - first], members[size - first, :, :size] = cutoff
+    return Incumbents(limits, losses, members, first, job.space.power)
+
+
+def entries_of(job: Slice, incumbents: Incumbents) -> list[Entry]:
+    """What a kernel has put in those places."""
+    entries: list[Entry] = []
+    for size, cutoff in job.cutoffs.items():
+        losses, members = (
+            incumbents.losses[size - incumbents.first],
+            incumbents.members[size - incumbents.first],
+        )
+        new = losses < np.inf if cutoff is None else (members[:, :size] != cutoff[1]).any(axis=1)
+        entries += zip(losses[new].tolist(), map(tuple, members[new, :size].tolist()), strict=True)
+    return entries

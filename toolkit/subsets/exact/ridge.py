@@ -9,9 +9,9 @@ from collections.abc import Callable
 import numpy as np
 
 from toolkit.kernels.exact.stack import CHOSEN, FREE, WIDTH
-from toolkit.kernels.runtime.arrays import aligned
 from toolkit.kernels.space import Space
 from toolkit.subsets.exact.jobs import Entry, Outcome, Slice
+from toolkit.subsets.losses import deviance
 from toolkit.subsets.losses.definitions import with_ridge
 from toolkit.subsets.problem import nodes
 
@@ -49,12 +49,12 @@ def _variables_of(job: Slice) -> np.ndarray:
 
 
 def _space_of(space: Space, columns: np.ndarray) -> Space:
+    """The deviance has its ridge in its data, and its kernel then reads no vectors."""
     if space.data is None:
         return with_ridge(space, columns)
-    rows = aligned(len(columns) + 1, space.data.columns.shape[1])
-    rows[:-1] = space.data.columns[columns]
-    rows[-1] = space.data.columns[-1]
-    return with_ridge(space, columns)._replace(data=space.data._replace(columns=rows))
+    data = deviance.restricted(space.data, columns.tolist())
+    variables = space.variables[columns]
+    return space._replace(variables=variables, weights=space.weights[columns], data=data, ridge=0.0)
 
 
 def _renumbered(stack: np.ndarray, numbers: np.ndarray) -> np.ndarray:

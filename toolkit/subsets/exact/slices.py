@@ -6,7 +6,6 @@ import numpy as np
 
 from toolkit.kernels import space as forms
 from toolkit.kernels.exact.descent import descent
-from toolkit.kernels.exact.incumbents import Incumbents, limit
 from toolkit.kernels.exact.likelihood.penalty import Penalty
 from toolkit.kernels.exact.lockstep.backlog import restore
 from toolkit.kernels.exact.stack import HIGH, LOW, WIDTH
@@ -14,12 +13,13 @@ from toolkit.kernels.exact.superset import quadratic
 from toolkit.kernels.exact.superset.context import TALLY, SearchInputs
 from toolkit.kernels.space import Space
 from toolkit.subsets.exact import likelihood, overlapping, ridge, scratch
-from toolkit.subsets.exact.jobs import Entry, Outcome, Slice
+from toolkit.subsets.exact.jobs import Outcome, Slice, entries_of, incumbents_of
+from toolkit.subsets.exact.perspective import slices as perspective
 from toolkit.subsets.exact.spectral import slices as spectral
 from toolkit.subsets.problem.constraints import copy_of
 from toolkit.subsets.problem.nodes import closed_like, spans
 
-BOUNDS = {"spectral": spectral}
+BOUNDS = {"spectral": spectral, "perspective": perspective}
 """Modules with `suits(job)`, `would_pay(job)`, `compile_kernel(job)` and `run(job, leaps)`."""
 
 
@@ -35,7 +35,7 @@ def _leaps(job: Slice) -> Outcome:
 
 
 def _kernel(job: Slice) -> Outcome:
-    start, stack, incumbents = time.perf_counter(), job.stack.copy(), _incumbents(job)
+    start, stack, incumbents = time.perf_counter(), job.stack.copy(), incumbents_of(job)
     # Arrays that came from another process may be read-only, which would be compiled for anew.
     variables, targets, weights = (a if a.flags.writeable else a.copy() for a in job.space[:3])
     space = Space(variables, targets, weights, job.space.form, job.space.power)
@@ -44,7 +44,9 @@ def _kernel(job: Slice) -> Outcome:
         nodes = likelihood.search(
             job.space, incumbents, job.penalty, job.rules, stack, job.bounded, budget
         )
-        return Outcome(stack, [], _entries(job, incumbents), nodes, 0, time.perf_counter() - start)
+        return Outcome(
+            stack, [], entries_of(job, incumbents), nodes, 0, time.perf_counter() - start
+        )
     rules = None if job.rules is None else copy_of(job.rules)
     open_rows = spans(stack)
     width = max(int(stack[list(open_rows), WIDTH].max()), len(stack))
@@ -62,7 +64,7 @@ def _kernel(job: Slice) -> Outcome:
     else:
         work, operations, spent = scratch.descent_work(space, len(stack), width), 0, 0.0
         nodes = descent.search(space, incumbents, stack, qr, work, job.bounded, budget, rules)
-    entries = _entries(job, incumbents)
+    entries = entries_of(job, incumbents)
     return Outcome(stack, leftovers, entries, nodes, operations, time.perf_counter() - start, spent)
 
 
@@ -70,9 +72,11 @@ def is_quadratic(space: Space) -> bool:
     return forms.is_quadratic(space.form)
 
 
-def rebuilding_work(space: Space, penalty: Penalty | None) -> float:
+def rebuilding_work(space: Space, penalty: Penalty | None, bound: str | None) -> float:
     """What it takes a slice to set up one open node, in rough nanoseconds."""
     p, r = space.variables.shape
+    if bound == "perspective":
+        return p * r / 8
     return r * (p + len(space.targets)) * (p + r) if penalty is None else p * p * r / 8
 
 
@@ -122,26 +126,3 @@ def _leftovers(screening: quadratic.ScreenScratch) -> list[np.ndarray]:
         stacks.append(closed_like(screening.stack))
         restore(screening.backlog, index, stacks[-1])
     return stacks
-
-
-def _incumbents(job: Slice) -> Incumbents:
-    first, last = min(job.cutoffs), max(job.cutoffs)
-    limits, losses = np.full(len(job.stack), -1.0), np.full((last - first + 1, job.top), np.inf)
-    members = np.zeros((last - first + 1, job.top, last), np.int64)
-    for size, cutoff in job.cutoffs.items():
-        limits[size] = np.inf if cutoff is None else limit(cutoff[0], job.space.power)
-        if cutoff is not None:
-            losses[size - first], members[size - first, :, :size] = cutoff
-    return Incumbents(limits, losses, members, first, job.space.power)
-
-
-def _entries(job: Slice, incumbents: Incumbents) -> list[Entry]:
-    entries: list[Entry] = []
-    for size, cutoff in job.cutoffs.items():
-        losses, members = (
-            incumbents.losses[size - incumbents.first],
-            incumbents.members[size - incumbents.first],
-        )
-        new = losses < np.inf if cutoff is None else (members[:, :size] != cutoff[1]).any(axis=1)
-        entries += zip(losses[new].tolist(), map(tuple, members[new, :size].tolist()), strict=True)
-    return entries

@@ -99,7 +99,8 @@ class SearchState:
         lows, highs = zip(*nodes.spans(stack).values(), strict=True)
         cutoffs = goal.cutoffs(self._sizes_in(stack), range(min(lows), max(highs) + 1))
         space = self.problem.space(max(*cutoffs, 1))
-        rebuilds = min(work / 1e6, REBUILDS) * slices.rebuilding_work(space, goal.penalty)
+        rebuilding = slices.rebuilding_work(space, goal.penalty, self.bound)
+        rebuilds = min(work / 1e6, REBUILDS) * rebuilding
         rules = goal.rules(max(cutoffs))
         budget = np.array([max(work, rebuilds) / _slowdown(rules)], float)
         job = Slice(space, stack, cutoffs, goal.top, goal.bounded, budget, rules, goal.penalty)

@@ -13,6 +13,7 @@ from toolkit.subsets.losses import definitions, deviance
 from toolkit.subsets.losses.certificates import subspace
 from toolkit.subsets.losses.certificates.cancor import cancor_bound
 from toolkit.subsets.losses.certificates.factorisation import factorisation_bound
+from toolkit.subsets.losses.certificates.perspective import perspective_bound
 from toolkit.subsets.losses.certificates.volume import volume_bound
 
 Bound = Callable[[Space, list[int], list[int], np.ndarray], np.ndarray]
@@ -46,7 +47,12 @@ def _best_subspace(rule: subspace.Rule, own_targets: bool = False) -> Bound:
 
 
 FORMS = {
-    forms.TRACE: Form(definitions.trace, _best_subspace(subspace.trace), length=_trace_length),
+    forms.TRACE: Form(
+        definitions.trace,
+        _best_subspace(subspace.trace),
+        length=_trace_length,
+        iterative_bound=perspective_bound,
+    ),
     forms.RM: Form(
         definitions.trace,
         _best_subspace(subspace.trace, own_targets=True),
@@ -78,10 +84,25 @@ FORMS = {
 QUICK_WORK = 5e6
 """Products in one pass over a family, above which a quick call does not try."""
 
+RIDGE_PASSES = 10
+"""About how often the bound under a ridge reads the table."""
+
+RIDGE_FACTORING = 2e8
+"""Under a ridge a family is factored too, if that takes no more products than these."""
+
 
 def work(space: Space) -> float:
-    """The order of the products in a bound: those of factoring the variables or the targets."""
+    """The order of the products in a bound."""
     p, r = space.variables.shape
+    if space.ridge:
+        rows = r if space.data is None else len(space.data.y)
+        return RIDGE_PASSES * p * rows * len(space.targets)
+    return _factoring_work(space, p)
+
+
+def _factoring_work(space: Space, p: int) -> float:
+    """The order of the products in factoring so many variables, or the targets."""
+    r = space.variables.shape[1]
     if space.data is not None:  # some steps of Newton's method, on all the rows
         return 4 * len(space.data.y) * p * p
     return max(p, len(space.targets)) * r * min(p, r)
@@ -109,9 +130,30 @@ def least_loss(
     elif possible and definitions.is_independent(space, included):
         counts = np.array(possible) - len(included)
         form = FORMS[space.form]
-        bounds = form.bound(space, included, free, counts)
-        if form.iterative_bound and not quick:
+        bounds = (
+            _with_ridge(space, included, free, counts, quick, deadline)
+            if space.ridge
+            else form.bound(space, included, free, counts)
+        )
+        if form.iterative_bound and not (quick or space.ridge):
             iterated = form.iterative_bound(space, included, free, counts, deadline)
             bounds = np.maximum(bounds, iterated)
         least.update(zip(possible, np.maximum(bounds, 0).tolist(), strict=True))
     return [least[size] for size in sizes]
+
+
+def _with_ridge(
+    space: Space,
+    included: list[int],
+    free: list[int],
+    counts: np.ndarray,
+    quick: bool,
+    deadline: float,
+) -> np.ndarray:
+    """The perspective bound. A ridge only raises a loss, so the form's own bound holds too."""
+    width = len(included) + len(free)
+    factoring = _factoring_work(space, width) <= (QUICK_WORK if quick else RIDGE_FACTORING)
+    bounds = perspective_bound(space, included, free, counts, deadline, factoring and not quick)
+    if factoring and space.data is None:
+        return np.maximum(bounds, FORMS[space.form].bound(space, included, free, counts))
+    return bounds

@@ -45,11 +45,13 @@ def pose(
     offset: Any = None,
     trials: Any = None,
     widest: int | None = None,
+    widest_tall: int | None = None,
 ) -> Problem:
     """Check the arguments that the public functions share.
 
     `data` may be `Observations` that were read already. An exact search gives as `widest` the most
-    columns that it can choose from without a ridge.
+    columns that it can choose from without a ridge. `widest_tall` takes its place for a regression
+    on a table with more rows than columns.
     """
     criterion = read_criterion(criterion, formula, target, family, trials)
     ridge = read_ridge(ridge, criterion)
@@ -86,6 +88,9 @@ def pose(
         _check_supervision(criterion, data.target is not None, effect is not None, False)
         if data.design is None:
             taken = data.aside + (data.target.taken if data.target else ())
+            tall = len(data.table.values) > len(data.table.columns)
+            if widest_tall and criterion == "r2" and tall and early and not ridge:
+                widest = early = widest_tall
             _check_table_width(data.table, exclude, taken, early)
         given = sample.from_data(data)
     given.ridge = ridge

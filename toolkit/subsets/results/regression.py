@@ -74,8 +74,13 @@ def scoring_of(problem: Problem) -> Scoring:
     variance, freedom = math.nan, sample.rows - problem.rank - sample.intercept
     if freedom > 0:
         allowed = sample.variables[list(problem.include + problem.free)]
-        slopes = np.linalg.lstsq(allowed.T, problem.effect[0], 1e-10)[0]
-        left = float(np.square(problem.effect[0] - slopes @ allowed).sum())
+        spanned = allowed.any(axis=0)
+        if spanned.sum() == problem.rank:  # they fill those coordinates, as a triangle does
+            residual = problem.effect[0][~spanned]
+        else:
+            slopes = np.linalg.lstsq(allowed.T, problem.effect[0], 1e-10)[0]
+            residual = problem.effect[0] - slopes @ allowed
+        left = float(np.square(residual).sum())
         variance = left / freedom if left > DEPENDENT else math.nan  # an exact fit has no error
     return Scoring(sample.rows, sample.intercept, log_squares, variance)
 

@@ -12,6 +12,7 @@ from toolkit.kernels import space as forms
 from toolkit.subsets.exact import batched, slices
 from toolkit.subsets.exact.cuda import support
 from toolkit.subsets.exact.jobs import Entry, Slice
+from toolkit.subsets.exact.perspective import slices as perspective
 from toolkit.subsets.exact.state import SearchState
 from toolkit.subsets.heuristics import plan, starts
 from toolkit.subsets.losses import deviance
@@ -25,6 +26,7 @@ from toolkit.subsets.running.driver import LOADED, Driver, Workers
 from toolkit.threads import few_threads
 
 MAX_COLUMNS = 2_000
+MAX_TALL_COLUMNS = 5_000  # for least squares with more rows, which the perspective bound can take
 MAX_BYTES = 2 * 2**30  # of one worker
 BRIEF = 0.15  # the seconds for which the calling thread may search, or work on bounds
 NARROW = 160  # up to this many columns, neither a node nor a bound keeps Ctrl-C waiting
@@ -60,6 +62,7 @@ class ExactSearch:
     _swap_by: float | None = None  # by the clock; None until the first slice is handed out
     _resumed: bool = False
     _swapped: bool = False
+    _starts_itself: bool = False  # whether the kernel finds good subsets, and so needs none
     _descended: dict[tuple[int, ...], bool] = field(default_factory=dict)  # ends: thorough or not
 
     def __post_init__(self) -> None:
@@ -74,8 +77,9 @@ class ExactSearch:
         state = self.state
         with self.driver.running("subsets", self._status):
             if state.stacks and not self._score_in_batches():
-                self._check_memory()
-                self.driver.load(*self._kernel)
+                if not self._takes_perspective():
+                    self._check_memory()
+                    self.driver.load(*self._kernel)
                 # An earlier call may have had no time for the floors that it left at 0.
                 state.floors = {size: floor for size, floor in state.floors.items() if floor}
                 try:
@@ -127,6 +131,28 @@ class ExactSearch:
         self.state.stacks.clear()
         return True
 
+    def _takes_perspective(self) -> bool:
+        """Choose that bound if it suits the whole search. No other kernel is needed then."""
+        state = self.state
+        forced = self.tuning.forced_bound
+        if forced not in (None, "perspective") or "perspective" not in self.tuning.bounds:
+            return False
+        if self.space.form not in (forms.TRACE, forms.DEVIANCE) or self.goal.penalty is not None:
+            return False
+        job = state.slice_of(max(state.stacks, key=state.weight), 0)
+        if not (forced and perspective.suits(job)) and not perspective.is_first_choice(job):
+            return False
+        self._load_bound("perspective", job)
+        # Its own swaps know no constraints.
+        self._starts_itself = job.rules is None and self.space.data is None
+        return True
+
+    def _load_bound(self, name: str, job: Slice) -> None:
+        variant = job.rules is None, self.problem.constraints.grouped, len(job.space.targets) == 1
+        key = name, job.space.data is None, *variant
+        self.driver.load(key, partial(slices.BOUNDS[name].compile_kernel, job))
+        self.state.bound = name
+
     def _check_memory(self) -> None:
         problem = self.problem
         size = self.goal.sizes[-1]
@@ -145,7 +171,7 @@ class ExactSearch:
         driver = self.driver
         if goal.penalty is not None:
             goal.fill(lambda: not driver.carry_on())
-        elif goal.bounded:
+        elif goal.bounded and not self._starts_itself:
             lacking = [size for size in goal.sizes if size not in goal.best]
             goal.enter(starts.by_elimination(self.problem, lacking, goal.top))
         slow = max(self.space.variables.shape) > NARROW or bounding_work(self.space) > LONG_FIT
@@ -153,7 +179,7 @@ class ExactSearch:
             self._first_slices()
         if not state.stacks:
             return
-        if slow or self._descends:
+        if (slow or self._descends) and not self._starts_itself:
             # The tree finds good models late, and these would take too long after a stop.
             start = perf_counter()
             patience = max(BRIEF, self.clock.left / 2) if self._descends else BRIEF
@@ -222,9 +248,7 @@ class ExactSearch:
         for name, bound in slices.BOUNDS.items():
             considered = name == forced if forced else name in self.tuning.bounds
             if considered and any(bound.suits(j) and (forced or bound.would_pay(j)) for j in jobs):
-                key = name, jobs[0].rules is None
-                self.driver.load(key, partial(bound.compile_kernel, jobs[0]))
-                state.bound = name
+                self._load_bound(name, jobs[0])
                 return
 
     # A good subset prunes more, and a stopped search should be no worse than a heuristic. But that
@@ -248,14 +272,16 @@ class ExactSearch:
             share = TIME_SHARE * self.clock.left
             self._swap_by = self.clock.elapsed + share
             huge = not self._descends and self.state.open_subsets() >= self.tuning.swap_first_above
+            huge &= not self._starts_itself
             if swaps and huge and self._swap_seconds * heuristic_search.BRIEF_SHARE < share:
                 self._swap(brief=True)
         late = self.clock.elapsed >= self._swap_by
         if late:
+            self._fill(lambda: not self.driver.carry_on())
             self._descend(lambda: not self.driver.carry_on(), thorough=True)
         if swaps and not self._swapped:
             long = work >= SWAP_AFTER and work >= SWAP_RATIO * self._swap_seconds * 1e9
-            if long or late:
+            if late or (long and not self._starts_itself):
                 self._swap(brief=False)
 
     def _improve_at_the_stop(self) -> None:
@@ -263,7 +289,13 @@ class ExactSearch:
         if swaps and not (self._swapped or self._resumed) and self._grace():
             self._swap(brief=False)
         end = perf_counter() + self.tuning.grace
+        self._fill(lambda: perf_counter() > end)
         self._descend(lambda: perf_counter() > end, thorough=True)
+
+    def _fill(self, time_is_up: starts.Timer) -> None:
+        """Give a subset to the sizes that a kernel which starts itself has not reached."""
+        if self._starts_itself:
+            self.goal.fill(time_is_up)
 
     def _descend(self, time_is_up: starts.Timer, thorough: bool) -> None:
         """Move each leader downhill, unless that was done; at first the smallest model too."""

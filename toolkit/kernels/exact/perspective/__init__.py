@@ -1,0 +1,1 @@
+"""The perspective bound, for a trace whose cross-products have a diagonal to spare."""

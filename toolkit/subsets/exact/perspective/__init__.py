@@ -1,0 +1,1 @@
+"""The perspective bound: its diagonal, its memory, and its slices."""

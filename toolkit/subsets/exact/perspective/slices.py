@@ -1,0 +1,157 @@
+"""A slice of an exact search under the perspective bound, and where that pays.
+
+The kernel takes one size at a time, finds its own first subsets, and scores its own survivors.
+"""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from toolkit.kernels.exact.perspective import tree
+from toolkit.kernels.exact.stack import CHOSEN, FREE, HIGH, LOW, WIDTH, terms_wanted
+from toolkit.kernels.space import TRACE
+from toolkit.subsets.exact.jobs import Entry, Outcome, Slice, entries_of, incumbents_of
+from toolkit.subsets.exact.perspective import layout
+from toolkit.subsets.exact.perspective.memory import memory_of
+from toolkit.subsets.losses.certificates import perspective
+from toolkit.subsets.problem import nodes
+from toolkit.subsets.problem.constraints import copy_of
+from toolkit.threads import few_threads
+
+STRONG_RIDGE = 0.03
+"""From this ridge on, the bound is the faster one on a table of any width."""
+
+WIDE = 400
+"""With more free variables than this, it is so under any ridge or diagonal."""
+
+PAYING_SHARE = 0.3
+"""Otherwise it must close this share of the gap between the superset's loss and the one to beat."""
+
+WIDTH_STEP = 12  # a workspace is made for a multiple of this, so that several sizes share its rows
+FACTORING = 0.15  # rough nanoseconds for a diagonal, times the cube of the number of variables
+TUNING = 1.5  # and for tuning it
+TUNING_CALLS = 4e6  # the Python around that
+
+
+def suits(job: Slice) -> bool:
+    """Without a ridge a group's width may change its value, and its variables may be dependent."""
+    space = job.space
+    if not job.bounded or job.penalty is not None or space.form != TRACE:
+        return False
+    tall = len(_variables_of(job.stack)) <= space.variables.shape[1] if not space.ridge else False
+    return space.ridge > 0 or (tall and not terms_wanted(job.stack))
+
+
+def is_first_choice(job: Slice) -> bool:
+    """Whether a search should take this bound from its start, and never load another kernel."""
+    if not suits(job):
+        return False
+    wide = job.stack[:, WIDTH].max() > WIDE
+    if job.space.ridge:
+        return bool(wide or job.space.ridge >= STRONG_RIDGE)
+    few = len(job.space.targets) <= perspective.MANY_TARGETS
+    return bool(wide and few and _own(job) is not None)
+
+
+def would_pay(job: Slice) -> bool:
+    """Whether the bound of its shallowest node is near enough to the loss to beat."""
+    if is_first_choice(job):
+        return True
+    space = job.space
+    node = nodes.nodes_of(job.stack)[0]
+    cutoff = job.cutoffs.get(node.high)
+    few = len(space.targets) <= perspective.MANY_TARGETS
+    if cutoff is None or not few or (own := _own(job)) is None:
+        return False
+    included, free = np.array(node.included, np.intp), np.array(node.free, np.intp)
+    bound = perspective.relax(space, own, included, free, node.high - len(included)).bound
+    superset = perspective.relax(space, own, np.append(included, free), free[:0], 0).bound
+    return bound - superset > PAYING_SHARE * (cutoff[0] - superset)
+
+
+def compile_kernel(job: Slice) -> None:
+    """Load or compile the kernel that such slices need, by a call with no budget."""
+    variables = np.eye(8)
+    targets = np.zeros((len(job.space.targets), 8))
+    space = job.space._replace(variables=variables, targets=targets, ridge=1.0)
+    stack = nodes.stack_of(nodes.Node((), (0,), 1, 1, int(terms_wanted(job.stack) > 0)))
+    work = layout.workspace(space, 1, np.arange(8) if terms_wanted(stack) else None)
+    incumbents = incumbents_of(Slice(space, stack, {1: None}, 1, True, np.zeros(1)))
+    rules = None if job.rules is None else copy_of(job.rules)
+    tree.explore(work.search, incumbents, rules, work.bases, work.blocks, stack, np.zeros(1))
+
+
+def run(job: Slice, leaps: Callable[[Slice], Outcome]) -> Outcome:
+    """Work on a slice, the smallest size first. `leaps` gets it if there is nothing to bound by."""
+    start = time.perf_counter()
+    own = _own(job)
+    if own is None:
+        return leaps(job)
+    memory = memory_of(job.space)
+    grouped = terms_wanted(job.stack) > 0
+    rules = None if job.rules is None else copy_of(job.rules)
+    budget = np.require(job.budget, requirements="W")
+    try:
+        work = memory.idle.pop()
+    except IndexError:
+        work = None
+    if work is None or work.width < max(job.cutoffs):
+        width = -(-max(job.cutoffs) // WIDTH_STEP) * WIDTH_STEP
+        term_of = rules.term_of if rules is not None and grouped else None
+        work = layout.workspace(job.space, width, term_of)
+    tally = layout.start_slice(work, own)
+    parts = [job] if grouped else [_of_size(job, size) for size in sorted(job.cutoffs)]
+    entries: list[Entry] = []
+    stacks = []
+    for part in parts:
+        stacks.append(stack := part.stack.copy())
+        if nodes.spans(stack) and tally["spent"] < budget[0]:
+            incumbents = incumbents_of(part)
+            layout.start_stack(work)
+            tree.explore(work.search, incumbents, rules, work.bases, work.blocks, stack, budget)
+            entries += entries_of(part, incumbents)
+    visited, spent = int(tally["nodes"]), float(tally["spent"])
+    memory.spent += spent
+    memory.idle.append(work)
+    first, *others = [stack for stack in stacks if nodes.spans(stack)] or stacks[:1]
+    return Outcome(first, others, entries, visited, 0, time.perf_counter() - start, spent)
+
+
+def _own(job: Slice) -> np.ndarray | None:
+    """The diagonal for a slice. A better one is sought once the search has cost as much."""
+    space = job.space
+    memory = memory_of(space)
+    p, r = space.variables.shape
+    ridge = np.full(p, space.ridge) if space.ridge else None
+    # A search that has a wide table's first nodes behind it gains nothing by the few that are left.
+    if space.ridge and p > r:
+        return ridge
+    eager = job.tuning.forced_bound is not None or space.ridge < STRONG_RIDGE
+    if not eager and memory.spent < FACTORING * p**3 + TUNING_CALLS / 2:
+        return ridge
+    with few_threads(p):
+        memory.own_for(space, _variables_of(job.stack))
+        if memory.spent > TUNING * p**3 + TUNING_CALLS:
+            d, (_, high) = next(iter(nodes.spans(job.stack).items()))
+            free = job.stack[d, FREE : FREE + job.stack[d, WIDTH]]
+            memory.tune(space, job.stack[:d, CHOSEN], free, high - d)
+        own = memory.own_for(space, _variables_of(job.stack))
+    return ridge if own is None else own
+
+
+def _variables_of(stack: np.ndarray) -> np.ndarray:
+    """Those of its shallowest open row, which has all that the deeper ones have."""
+    rows = list(nodes.spans(stack))
+    free = [stack[d, FREE : FREE + stack[d, WIDTH]] for d in rows]
+    return np.unique(np.concatenate([stack[: rows[-1], CHOSEN], *free]))
+
+
+def _of_size(job: Slice, size: int) -> Slice:
+    """The part of an ungrouped slice that has subsets of that size."""
+    stack = job.stack[: size + 1].copy()
+    wanted = (stack[:, LOW] <= size) & (size <= stack[:, HIGH])
+    stack[:, LOW] = size
+    stack[:, HIGH] = np.where(wanted, size, -1)
+    stack[-1, CHOSEN] = 0
+    return job._replace(stack=stack, cutoffs={size: job.cutoffs[size]})

@@ -36,7 +36,7 @@ def test_links_to_files_resolve(page):
 
 @pytest.mark.parametrize("page", [*PAGES, *NOTEBOOKS], ids=lambda page: page.name)
 def test_a_link_to_a_section_names_it(page):
-    """JupyterLab opens such a link at the top of the page, so the reader must know where to look."""
+    """JupyterLab opens such a link at the top of the page, so its words must say where to look."""
 
     def anchor(title):
         return re.sub(r"[^\w-]", "", "-".join(title.lower().split()))

@@ -6,6 +6,7 @@ import pytest
 import toolkit
 from tests.averaging import brute
 from tests.subsets.brute import random_constraints
+from toolkit.averaging import sampling
 
 pytestmark = pytest.mark.compiled
 SHORT = {"method": "sample", "tolerance": 0.05, "time_limit": None}  # so the clock plays no part
@@ -36,6 +37,24 @@ def test_chains_obey_the_constraints(seed):
     x, y = brute.table(seed, 10)
     errors = errors_in_standard_errors(x, [0], target=y, **random_constraints(seed, 10))
     assert np.abs(errors).max() < 4
+
+
+@pytest.mark.parametrize("seed", [0, 1, 3, 4])
+def test_a_swept_matrix_takes_the_same_steps_as_refitting(seed, monkeypatch):
+    x, y = brute.table(seed, 10, correlation=0.99)
+    asked = {"target": y, **SHORT}
+    asked |= random_constraints(seed, 10) if seed else {"prior": np.linspace(0.2, 0.7, 10)}
+    swept = toolkit.average_models(x, **asked)
+    monkeypatch.setattr(sampling, "MOST_SWEPT", 0)
+    refitted = toolkit.average_models(x, **asked)
+    assert 0 < (swept.inclusion - refitted.inclusion).abs().max() < 1e-9
+
+
+@pytest.mark.filterwarnings("ignore:.*(depend|combination)")
+def test_chains_give_dependent_models_no_weight():
+    x, y = brute.table(3, 8)
+    x[:, 7] = x[:, 0] - 2 * x[:, 1]
+    assert np.abs(errors_in_standard_errors(x, [0], target=y)).max() < 4
 
 
 def test_swaps_move_within_a_fixed_size():

@@ -17,7 +17,10 @@ import numpy as np
 from toolkit.averaging.batches import Listing, likelihood_of, span_of
 from toolkit.averaging.catalogue import Catalogue
 from toolkit.averaging.totals import Leaders, Totals, merged
+from toolkit.kernels.averaging import swept
 from toolkit.kernels.averaging.chain import NO_TERM, Chain, run_sweeps
+from toolkit.kernels.runtime.arrays import aligned, row_length
+from toolkit.kernels.runtime.simd import LANES
 from toolkit.subsets.running.driver import Driver, Jobs
 
 CHAINS = 32
@@ -34,6 +37,10 @@ PARTNERS = 64  # drawn for each term, by how much they can stand in for it
 STRANGERS = 0.2  # the chance that a partner is any term at all
 LONGEST_MOVE = 4
 LONGER = 0.25  # the chance that a move of two or more terms has another
+
+MOST_SWEPT = 256  # variables; an accepted move costs their square
+SWEPT_CONDITION = 1e11
+"""Sweeps may move a score by about 2e-16 rows / (least eigenvalue)². This caps that quotient."""
 
 DISAGREEMENT = 1.05
 """Chains disagree above this potential scale reduction (Gelman and Rubin 1992) of a term."""
@@ -58,7 +65,8 @@ class Sampler:
         self.catalogue = catalogue
         self.driver = driver
         self.rounds: list[Round] = []
-        self.key: Hashable = "chain", catalogue.space.data is None
+        self._correlations = _sweepable(catalogue)
+        self.key: Hashable = "chain", catalogue.space.data is None, self._correlations is None
         self._rng, *self._streams = np.random.default_rng(seed).spawn(CHAINS + 1)
         levels = np.zeros(len(start), np.int64)
         levels[catalogue.overlapping] = [
@@ -177,24 +185,33 @@ class Sampler:
     ) -> tuple[np.ndarray, np.ndarray]:
         """One chain's part of a round."""
         catalogue = self.catalogue
-        if not hasattr(self._scratch, "likelihood"):
-            self._scratch.likelihood = likelihood_of(catalogue)
-        span = span_of(
-            catalogue, catalogue.owners, np.isin(catalogue.owners, catalogue.overlapping)
-        )
-        fixed = chain, span, self._scratch.likelihood, catalogue.rules, catalogue.charges
         conditionals = np.zeros(len(chain.chosen))
         spacing = max(-(-sweeps // DRAWS), min(sweeps, 2))
         length = max(CALL_MOVES // (2 * len(catalogue.free) + 1), 1)
+        # Any sequence of moves keeps the chain balanced, so the calls of a round share one.
+        planned = self._moves(rng, min(length, sweeps))
         kept = []
         for done in range(0, sweeps, length):
-            moves = self._moves(rng, min(length, sweeps - done))
+            moves = planned[: sweeps - done]
             draws = np.zeros((len(moves), len(chain.chosen)), bool)
-            run_sweeps(*fixed, moves, rng.random(moves.shape[:2]), heat, conditionals, draws, stop)
+            self._kernel(chain)(moves, rng.random(moves.shape[:2]), heat, conditionals, draws, stop)
             kept.append(np.packbits(draws[(spacing - 1 - done) % spacing :: spacing], axis=1))
             if stop[0]:
                 break
         return conditionals, np.concatenate(kept)
+
+    def _kernel(self, chain: Chain) -> Callable[..., None]:
+        """The one that suits the table, with its state for one call."""
+        catalogue = self.catalogue
+        allowed = catalogue.rules, catalogue.charges
+        if self._correlations is not None:
+            state = _unswept(catalogue, self._correlations)
+            return partial(swept.run_sweeps, chain.chosen, state, *allowed)
+        if not hasattr(self._scratch, "likelihood"):
+            self._scratch.likelihood = likelihood_of(catalogue)
+        yielding = np.isin(catalogue.owners, catalogue.overlapping)
+        span = span_of(catalogue, catalogue.owners, yielding)
+        return partial(run_sweeps, chain, span, self._scratch.likelihood, *allowed)
 
     def _moves(self, rng: np.random.Generator, sweeps: int) -> np.ndarray:
         """In a sweep each free term is flipped alone, and then each with one or more partners.
@@ -231,3 +248,31 @@ class Sampler:
         chances = affinities[np.ix_(free, free)] + 1e-12
         rows = [self._rng.choice(free, PARTNERS, p=row / row.sum()) for row in chances]
         return np.array(rows, np.int64).reshape(len(free), PARTNERS)
+
+
+def _sweepable(catalogue: Catalogue) -> np.ndarray | None:
+    """The correlations of the target and then of each term's variables, if sweeps are accurate."""
+    space = catalogue.space
+    if space.data is not None or catalogue.overlapping or len(catalogue.variables) > MOST_SWEPT:
+        return None
+    by_term = catalogue.variables[np.argsort(catalogue.owners, kind="stable")]
+    vectors = np.vstack([space.targets, space.variables[by_term]])
+    correlations = vectors @ vectors.T
+    least = np.linalg.eigvalsh(correlations)[0]
+    return correlations if catalogue.rows < SWEPT_CONDITION * least**2 else None
+
+
+def _unswept(catalogue: Catalogue, correlations: np.ndarray) -> swept.Swept:
+    count = len(correlations)
+    matrix = aligned(count + 1, row_length(count, LANES))
+    matrix[:count, :count] = correlations
+    widths = np.bincount(catalogue.owners, minlength=len(catalogue.forced))
+    return swept.Swept(
+        matrix=matrix,
+        starts=np.r_[1, widths].cumsum(),
+        held=np.zeros(len(widths), bool),
+        changed=np.zeros(count, np.int64),
+        block=np.empty((count, count)),
+        rows=catalogue.rows,
+        constrained=bool(catalogue.limits.named.any()),
+    )

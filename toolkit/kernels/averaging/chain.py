@@ -78,7 +78,7 @@ def _score(
 
 
 @routine
-def _flip(chosen: np.ndarray, move: np.ndarray) -> None:
+def flip(chosen: np.ndarray, move: np.ndarray) -> None:
     for term in move:
         if term != NO_TERM:
             chosen[term] = not chosen[term]
@@ -109,7 +109,7 @@ def run_sweeps(
             if stop[0]:
                 return
             move = moves[sweep, step]
-            _flip(chain.chosen, move)
+            flip(chain.chosen, move)
             score = _score(chain, span, likelihood, rules, charges)
             share = 1.0 / (1.0 + np.exp(heat * (score - current) / 2)) if score < np.inf else 0.0
             if 2 * step < moves.shape[1]:
@@ -117,6 +117,6 @@ def run_sweeps(
             if uniforms[sweep, step] < share:
                 current = score
             else:
-                _flip(chain.chosen, move)
+                flip(chain.chosen, move)
         for term in range(len(chain.chosen)):
             draws[sweep, term] = chain.chosen[term]

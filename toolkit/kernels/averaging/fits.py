@@ -24,9 +24,8 @@ WORN = 2e4
 CANCELLED = 0.01
 """A variable that keeps less of its variance is projected twice, to stay orthogonal."""
 
-TARGET, RESIDUALS, NEWCOMER, DUALS = range(
-    4
-)  # rows of `Span.vectors`, from the end of the variables
+# Rows of `Span.vectors`, counted from the end of the variables.
+TARGET, RESIDUALS, NEWCOMER, DUALS = range(4)
 
 
 class Span(NamedTuple):

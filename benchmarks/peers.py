@@ -64,12 +64,12 @@ def version(peer):
     return subprocess.run(probe, capture_output=True, text=True).stdout or None
 
 
-def theirs(peer, table, *arguments, limit=None):
-    """A peer's seconds and subsets. Raises TimeoutExpired at the limit."""
+def run_r(peer, code, table, *arguments, limit=None):
+    """A script's seconds and its other lines. Raises TimeoutExpired at the limit."""
     with tempfile.TemporaryDirectory() as folder:
         data, script = Path(folder, "table.csv"), Path(folder, "peer.R")
         np.savetxt(data, table, delimiter=",")
-        script.write_text(PRELUDE.format(peer=peer) + SCRIPTS[peer])
+        script.write_text(PRELUDE.format(peer=peer) + code)
         answer = subprocess.check_output(
             ["Rscript", script, data, *map(str, arguments)],
             env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"},
@@ -77,7 +77,13 @@ def theirs(peer, table, *arguments, limit=None):
             timeout=limit,
         )
     seconds, *lines = answer.splitlines()
-    return float(seconds), [tuple(sorted(map(int, line.split()))) for line in lines]
+    return float(seconds), lines
+
+
+def theirs(peer, table, *arguments, limit=None):
+    """A peer's seconds and subsets."""
+    seconds, lines = run_r(peer, SCRIPTS[peer], table, *arguments, limit=limit)
+    return seconds, [tuple(sorted(map(int, line.split()))) for line in lines]
 
 
 def ours(**question):

@@ -164,3 +164,13 @@ def test_what_is_excluded_does_not_count_against_the_limit():
     assert len(observations.read(*call, widest=2, exclude="occupation").design.terms) == 4
     with pytest.raises(ValueError, match="up to 2 columns"):
         observations.read(*call, widest=2, exclude="age")
+
+
+@pytest.mark.parametrize("right", ["{0}", "0 + {0}", "{0} * gender", "{0}:age"])
+def test_a_bare_factor_is_coded_as_formulaic_codes_it(right):
+    bare, coded = (
+        best_subsets(WAGES, formula="wage ~ " + right.format(factor)).best.coefficients
+        for factor in ("sector", "C(sector)")
+    )
+    assert list(bare.index) == [name.replace("C(sector)", "sector") for name in coded.index]
+    assert_allclose(bare, coded)

@@ -77,17 +77,27 @@ class Coding:
     def __init__(self, name: str, levels: tuple[Any, ...], metadata: Any) -> None:
         self.name = name
         self.levels = levels
-        self.metadata = metadata  # that of formulaic's C()
+        self.metadata = metadata  # that of formulaic's C(), or None for plain treatment coding
         self._made: dict[bool, tuple[list[str], np.ndarray]] = {}
 
     def table(self, reduced: bool) -> tuple[list[str], np.ndarray]:
         """The names of the columns, and their values with a row for each level."""
         if reduced not in self._made:
-            coded = _encoded(self.metadata, self.levels, reduced, {"categories": [*self.levels]})
-            about = coded.__formulaic_metadata__
-            names = [about.format.format(name=self.name, field=f) for f in about.column_names]
-            self._made[reduced] = names, np.asarray(coded.__wrapped__)
+            make = self._treatment if self.metadata is None else self._contrasts
+            self._made[reduced] = make(reduced)
         return self._made[reduced]
+
+    def _treatment(self, reduced: bool) -> tuple[list[str], np.ndarray]:
+        """As formulaic's default, which takes milliseconds that a table of many factors feels."""
+        first, mark = (1, "T.") if reduced else (0, "")
+        names = [f"{self.name}[{mark}{level}]" for level in self.levels[first:]]
+        return names, np.eye(len(self.levels), dtype=bool)[:, first:]
+
+    def _contrasts(self, reduced: bool) -> tuple[list[str], np.ndarray]:
+        coded = _encoded(self.metadata, self.levels, reduced, {"categories": [*self.levels]})
+        about = coded.__formulaic_metadata__
+        names = [about.format.format(name=self.name, field=f) for f in about.column_names]
+        return names, np.asarray(coded.__wrapped__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +110,7 @@ class Levels:
 
     @property
     def spans_constant(self) -> bool:
-        return bool(self.coding.metadata.spans_intercept)
+        return self.coding.metadata is None or bool(self.coding.metadata.spans_intercept)
 
     @cached_property
     def present(self) -> np.ndarray:
@@ -204,14 +214,13 @@ def is_by_row(
 def _interpreted(name: str, value: Any, factor: Factor, learn: bool) -> Values:
     """What an expression gave, as formulaic would understand it."""
     import pandas as pd
-    from formulaic.transforms import C
 
     metadata = getattr(value, "__formulaic_metadata__", None)
     coded = metadata is not None and metadata.kind.value == "categorical"
     text = getattr(value, "ndim", 0) == 1 and value.dtype.kind in "OSUT"
     if not (coded or factor.levels is not None or (learn and text)):
         return _numbers(name, value, metadata)
-    metadata = metadata if coded else C(None).__formulaic_metadata__
+    metadata = metadata if coded else None
     labels = pd.Categorical(getattr(value, "__wrapped__", value)).remove_unused_categories()
     found = tuple(map(frames.plain_label, labels.categories))
     levels = _declared(metadata, found) if factor.levels is None else factor.levels
@@ -240,6 +249,8 @@ def _declared(metadata: Any, found: tuple[Any, ...]) -> tuple[Any, ...]:
     """The levels that C() was told of, or else those that were found."""
     if len(found) > limits.MAX_SQUARE:
         raise ValueError(f"it has {len(found):,} levels, and the limit is {limits.MAX_SQUARE:,}")
+    if metadata is None:
+        return found
     state: dict[str, Any] = {"categories": list(found)}
     _encoded(metadata, (), False, state)
     return tuple(map(frames.plain_label, state["categories"]))

@@ -34,7 +34,7 @@ def plot_short_form(by_size: pd.DataFrame, summary: pd.DataFrame, ax: Axes | Non
     keys += [Line2D([], [], color=BLACK, ls=style, label=text) for style, text in _LINES.values()]
     keys.append(Line2D([], [], color=BLACK, label="the chosen form", **_RING))
     if not by_size["proven"].all():
-        hollow = _RING | {"markersize": 4.5}
+        hollow: dict[str, Any] = {**_RING, "markersize": 4.5}
         keys.append(Line2D([], [], color=BLACK, label="not proven best", **hollow))
     ax.legend(
         keys, [str(key.get_label()) for key in keys], loc="center left", bbox_to_anchor=(1, 0.5),

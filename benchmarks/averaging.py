@@ -67,7 +67,7 @@ def stick(options):
     label, x, y = table("ozone35", 26 if options.quick else 30)
     theirs.inclusion(x[:, :9], y)
     seconds, (expected, found) = race(
-        lambda: theirs.inclusion(x, y), lambda: average(x, target=y, workers=1)
+        lambda: theirs.inclusion(x, y), lambda: average(x, target=y, workers=1), patience=15
     )
     ratio, error = seconds[0] / seconds[1], np.abs(found.inclusion - expected).max()
     figures = f"one core: stick {seconds[0]:.2f} s / {seconds[1]:.2f} s = {ratio:.1f}x"

@@ -64,13 +64,14 @@ def test_a_certain_prior_includes_or_excludes():
 @pytest.mark.parametrize(
     "asked",
     [
-        {"formula": FORMULA, "prior": "beta-binomial"},
+        {"formula": FORMULA, "prior": "beta-binomial", "sizes": range(4)},
+        {"formula": "wage ~ married", "prior": 0.001},
         {"formula": "union ~ wage + occupation + offset(age / 50)", "family": "binomial"},
         pytest.param(
             {"formula": FORMULA, "method": "sample", "tolerance": 0.05}, marks=pytest.mark.compiled
         ),
     ],
-    ids=["exact", "logistic", "sampled"],
+    ids=["exact", "empty best", "logistic", "sampled"],
 )
 def test_a_saved_average_is_the_same(asked, tmp_path):
     found = toolkit.average_models(WAGES, **asked)

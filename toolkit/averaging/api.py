@@ -316,8 +316,9 @@ def _record_of(
     best = found.best
     prior = catalogue.prior
     terms = catalogue.constraints.terms
-    searched = [size for size in sizes or () if size <= len(terms)]
     ranked_by = None if prior.by_size.any() or prior.by_term.any() else by
+    least = 1 if ranked_by is None else 0  # only a question with a score may list the size 0
+    searched = [size for size in sizes or () if least <= size <= len(terms)]
     question = report.question_of(problem, "exact", searched, top, by=ranked_by)
     training = training_of(problem, best.members, brief=False)
     widths = [len(members) for members in best.members]

@@ -41,7 +41,7 @@ DECISIVE = 50.0  # log odds above which the models without a term are likely to 
 
 SIEVED_MODELS = 2**28  # a shorter sum is done wholly in doubles
 SIEVED_ROWS = 20_000  # and so is one of more rows, since they multiply the rounding of a loss
-UNITS = (2_048, 32_768)  # of weight in the whole: an eighth of the sieve's nodes, but within these
+UNITS = (1_024, 32_768)  # of weight in the whole: 1/16 of the sieve's nodes, but within these
 
 # In rough nanoseconds.
 ENTRY_WORK = 0.4  # of an entry of a triangle in one lane, if no lane is idle
@@ -260,7 +260,7 @@ class Enumeration:
     def _sieve(self, known: float, number: int) -> Sieve:
         """`known` is the weight that earlier jobs have found."""
         nodes = self.count / WIDE / 2**faint.LEVEL
-        unit = known / min(max(nodes / 8, UNITS[0]), UNITS[1])
+        unit = known / min(max(nodes / 16, UNITS[0]), UNITS[1])
         count = faint.LEVEL + 1 if self.sieved and known >= 1 else 0
         return Sieve(
             level=count - 1,

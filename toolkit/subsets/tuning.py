@@ -29,10 +29,12 @@ class Tuning:
     level_bytes: tuple[int, int] = (2**28, 2**31)
 
     # The bounds that a search may choose from, and one that gets every node which it can take.
-    bounds: tuple[str, ...] = ("spectral", "perspective")
+    bounds: tuple[str, ...] = ("spectral", "perspective", "entropy")
     forced_bound: str | None = None
     lockstep_subsets: float = 5e4  # the lockstep takes this many for the cost of a spectral fork
     leaps_turn: float = 4e6  # the work of leaps and bounds on a node that may soon suit that bound
+    entropy_only: str | None = None  # "keep", "drop" or "linx": the one bound of a search for det
+    hadamard_work: float = 4e6  # the most that a node may be expected to take without a split
 
     # Whether an exact search takes good subsets from a descent and from method="swap".
     seeded: bool = True

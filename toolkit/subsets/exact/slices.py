@@ -13,13 +13,14 @@ from toolkit.kernels.exact.superset import quadratic
 from toolkit.kernels.exact.superset.context import TALLY, SearchInputs
 from toolkit.kernels.space import Space
 from toolkit.subsets.exact import likelihood, overlapping, ridge, scratch
+from toolkit.subsets.exact.entropy import slices as entropy
 from toolkit.subsets.exact.jobs import Outcome, Slice, entries_of, incumbents_of
 from toolkit.subsets.exact.perspective import slices as perspective
 from toolkit.subsets.exact.spectral import slices as spectral
 from toolkit.subsets.problem.constraints import copy_of
 from toolkit.subsets.problem.nodes import closed_like, spans
 
-BOUNDS = {"spectral": spectral, "perspective": perspective}
+BOUNDS = {"spectral": spectral, "perspective": perspective, "entropy": entropy}
 """Modules with `suits(job)`, `would_pay(job)`, `compile_kernel(job)` and `run(job, leaps)`."""
 
 

@@ -13,6 +13,7 @@ from toolkit.subsets.losses import definitions, deviance
 from toolkit.subsets.losses.certificates import subspace
 from toolkit.subsets.losses.certificates.cancor import cancor_bound
 from toolkit.subsets.losses.certificates.factorisation import factorisation_bound
+from toolkit.subsets.losses.certificates.linx import linx_bound
 from toolkit.subsets.losses.certificates.perspective import perspective_bound
 from toolkit.subsets.losses.certificates.volume import volume_bound
 
@@ -69,7 +70,13 @@ FORMS = {
         power=lambda _: 0.25,
         length=_squared_length,
     ),
-    forms.DET: Form(definitions.determinant, volume_bound, power=lambda _: 1.0, weights=np.copy),
+    forms.DET: Form(
+        definitions.determinant,
+        volume_bound,
+        power=lambda _: 1.0,
+        weights=np.copy,
+        iterative_bound=linx_bound,
+    ),
     forms.CANCOR: Form(definitions.cancor, cancor_bound, power=lambda _: 1.0),
     forms.WILKS: Form(definitions.wilks, _best_subspace(subspace.wilks), power=lambda q: 0.5 / q),
     forms.HOTELLING: Form(definitions.hotelling, _best_subspace(subspace.hotelling)),

@@ -1,0 +1,328 @@
+"""The top of the search for the largest determinant, on a stack that wants one size.
+
+Each node is factored afresh. Random paths estimate what a search under Hadamard's bound would take
+on either side, and the slack of linx says what a tree under that bound would. If Hadamard's search
+is the cheaper and is short, it settles the node. Otherwise the node loses the variables that a
+bound decides, and splits on the one that suits the cheaper bound.
+
+It only discards. The subsets that it cannot rule out, its *survivors*, are scored elsewhere.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from toolkit.kernels.constraints import IN, OUT, Rules, admits, narrow, status_of
+from toolkit.kernels.exact.entropy import hadamard
+from toolkit.kernels.exact.entropy.hadamard import VALUE, Levels
+from toolkit.kernels.exact.entropy.linx import ODDS, Linx, relax, step_work
+from toolkit.kernels.exact.entropy.prices import DROPPED, KEPT, Prices, decide
+from toolkit.kernels.exact.entropy.sides import DROP, KEEP, Sides, condition, invert
+from toolkit.kernels.exact.stack import FREE, HIGH, LOW, WIDTH, branch, insert, list_included
+from toolkit.kernels.runtime.jit import bare_kernel, inlined
+
+LINX, ANY = 2, 3  # with KEEP and DROP, the values of `Policy.only`
+NODES, SPENT = range(2)  # the places of `tally`
+
+
+class Policy(NamedTuple):
+    """No answer depends on these. Work is in rough nanoseconds."""
+
+    only: int = ANY  # the one bound to use, for tests
+    longest: float = 4e6  # the estimated work up to which Hadamard's search is begun
+    probes: int = 4  # random paths for an estimate
+    # A tree under linx is taken to cost steps * exp(growth * slack) steps of its iteration.
+    steps: float = 10.0
+    growth: float = 4.0
+    fading: float = 0.9  # what a split leaves of a slack that is not computed again
+    warm_steps: int = 12  # the most steps from a parent's point,
+    cold_steps: int = 40  # and without one
+    stride: float = 5.0  # see `relax`, as for the next
+    promise: float = 0.3
+
+
+class Memory(NamedTuple):
+    """What each row of the stack hands down to its halves."""
+
+    points: np.ndarray  # of linx, by variable
+    slacks: np.ndarray  # of linx; infinite if it has not been tried
+
+
+class Survivors(NamedTuple):
+    members: np.ndarray  # sorted
+    values: np.ndarray  # no ln det is larger
+
+
+@bare_kernel
+def search(
+    stack: np.ndarray,
+    rules: Rules | None,
+    goal: float,
+    policy: Policy,
+    sides: Sides,
+    levels: Levels,
+    linx: Linx,
+    prices: Prices,
+    memory: Memory,
+    survivors: Survivors,
+    budget: np.ndarray,
+    tally: np.ndarray,
+) -> int:
+    """Discard the subsets whose ln det is under the goal. Returns the number of survivors.
+
+    It stops when there are some, when the stack is closed, or when `budget[0]` is spent.
+    """
+    d, found, size = len(stack) - 1, 0, survivors.members.shape[1]
+    while d >= 0 and found == 0 and tally[SPENT] < budget[0]:
+        if stack[d, LOW] > min(stack[d, HIGH], d + stack[d, WIDTH]) or not narrow(rules, stack, d):
+            stack[d, HIGH], d = -1, d - 1
+            continue
+        f, adds = stack[d, WIDTH], size - d
+        tally[NODES] += 1
+        tally[SPENT] += 500.0
+        place = -1
+        if not _mark_constrained(rules, stack, d, prices):
+            base = condition(sides, stack, d)
+            tally[SPENT] += 2.0 * (d + f) * (f + 20) + 0.05 * (d + f) ** 2 * d
+            side, work, whole = _weigh_sides(
+                sides, levels, prices, (f, adds), goal - base, policy, memory.slacks[d], tally
+            )
+            inner = 0 < adds < f
+            if inner and _linx_is_due(policy, work, f, memory.slacks[d]):
+                _try_linx(stack, d, adds, goal - base, policy, sides, linx, prices, memory, tally)
+                if memory.slacks[d] < 0.0:
+                    stack[d, HIGH] = -1
+                    continue
+            else:
+                memory.slacks[d] *= policy.fading
+            by_linx = _linx_work(policy, f, memory.slacks[d]) < work or policy.only == LINX
+            longest = policy.longest * max(1.0, (f / 128) ** 2)
+            if not inner or (work <= longest and not by_linx):
+                allowance = min(8.0 * work + 1e5, 4.0 * longest) / hadamard.node_work(f, adds)
+                offset = base + (whole if side == DROP else 0.0)
+                found, settled = _settle(
+                    stack,
+                    rules,
+                    d,
+                    (side, int(allowance) + f),
+                    (goal, offset),
+                    sides,
+                    levels,
+                    survivors,
+                    tally,
+                )
+                if settled:
+                    stack[d, HIGH] = -1
+                    continue
+            place = _best_split(sides, linx, prices, f, LINX if by_linx else side, whole < np.inf)
+        d = _split(stack, d, size, place, prices, memory)
+    return found
+
+
+@inlined
+def _mark_constrained(rules: Rules | None, stack: np.ndarray, d: int, prices: Prices) -> bool:
+    """After `narrow`: mark only the forced and the barred variables. Returns whether any is."""
+    marked = False
+    for j in range(stack[d, WIDTH]):
+        prices.order[j], prices.marks[j] = j, 0
+        if rules is not None:
+            status = status_of(rules, stack[d, FREE + j])
+            prices.marks[j] = KEPT if status == IN else DROPPED if status == OUT else 0
+            marked |= prices.marks[j] != 0
+    return marked
+
+
+@inlined
+def _linx_work(policy: Policy, f: int, slack: float) -> float:
+    return policy.steps * step_work(f) * np.exp(policy.growth * slack)
+
+
+@inlined
+def _linx_is_due(policy: Policy, work: float, f: int, slack: float) -> bool:
+    """Whether to try linx on a node that would take Hadamard's search so much work."""
+    if policy.only != ANY:
+        return policy.only == LINX
+    if slack == np.inf:
+        return work > 10.0 * policy.cold_steps * step_work(f)
+    return work > max(_linx_work(policy, f, slack / 2), _linx_work(policy, f, slack - 0.5))
+
+
+@inlined
+def _weigh_sides(
+    sides: Sides,
+    levels: Levels,
+    prices: Prices,
+    shape: tuple[int, int],
+    goal: float,
+    policy: Policy,
+    slack: float,
+    tally: np.ndarray,
+) -> tuple[int, float, float]:
+    """The better side, the likely work of its search, and what `invert` returned, if it was called.
+
+    The work is infinite if linx promises less. Both sides mark the variables that they decide.
+    """
+    f, adds = shape
+    best, least, whole = KEEP, np.inf, np.inf
+    if not 0 < adds < f:
+        return best, 0.0, whole
+    most = _linx_work(policy, f, slack) if policy.only == ANY else np.inf
+    for side in range(2):
+        if side == DROP:
+            if policy.only == KEEP or (policy.only == ANY and least < step_work(f)):
+                break
+            whole = invert(sides, f)
+            tally[SPENT] += 0.7 * step_work(f)
+            if not abs(whole) < np.inf:
+                return best, least, np.inf
+        if policy.only != ANY and policy.only != side:
+            continue
+        matrix, count = sides.matrices[side], adds if side == KEEP else f - adds
+        needed = goal if side == KEEP else goal - whole
+        excess = -needed
+        for j in range(f):
+            logarithm = np.log(matrix[j, j])
+            prices.values[j] = logarithm if side == KEEP else -logarithm
+            excess += logarithm if side == DROP else 0.0
+        decide(prices, f, adds, excess)
+        each = hadamard.node_work(f, count)
+        splits, made = hadamard.estimate(
+            levels, matrix, f, count, needed, policy.probes, min(most, least) / each
+        )
+        tally[SPENT] += made * each + f * f
+        if splits * each < least:
+            best, least = side, splits * each
+    return best, least, whole
+
+
+@inlined
+def _try_linx(
+    stack: np.ndarray,
+    d: int,
+    adds: int,
+    goal: float,
+    policy: Policy,
+    sides: Sides,
+    linx: Linx,
+    prices: Prices,
+    memory: Memory,
+    tally: np.ndarray,
+) -> None:
+    """Carry on from the point that row d remembers, and leave it the new one and its slack."""
+    f, cold = stack[d, WIDTH], memory.slacks[d] == np.inf
+    for part in range(3):
+        for j in range(f):
+            linx.point[part, j] = memory.points[d, part, stack[d, FREE + j]]
+    shape = f, adds, policy.cold_steps if cold else policy.warm_steps
+    pace = policy.stride, policy.promise / 4 if cold else policy.promise
+    slack, steps = relax(linx, prices, sides.residuals, sides.logs, shape, goal, pace)
+    memory.slacks[d] = min(slack, 1e3)
+    tally[SPENT] += steps * step_work(f)
+    for part in range(3):
+        for j in range(f):
+            memory.points[d, part, stack[d, FREE + j]] = linx.point[part, j]
+
+
+@inlined
+def _settle(
+    stack: np.ndarray,
+    rules: Rules | None,
+    d: int,
+    plan: tuple[int, int],
+    values: tuple[float, float],
+    sides: Sides,
+    levels: Levels,
+    survivors: Survivors,
+    tally: np.ndarray,
+) -> tuple[int, bool]:
+    """Run Hadamard's search on row d. Returns the number of survivors, and whether it finished.
+
+    `plan` is the side and the most splits. `values` are the goal, and what the node adds to ln det
+    of that side's submatrix. It gives up after as many subsets as `survivors` has room for.
+    """
+    (side, allowance), (goal, offset) = plan, values
+    f, (room, size), matrix = stack[d, WIDTH], survivors.members.shape, sides.matrices[side]
+    count = size - d if side == KEEP else f - (size - d)
+    hadamard.plant(levels, matrix, f)
+    level = found = 0
+    for _ in range(room):
+        level, splits = hadamard.next_subset(
+            levels, matrix, level, f, count, goal - offset, allowance
+        )
+        allowance -= splits
+        tally[NODES] += splits
+        tally[SPENT] += splits * hadamard.node_work(f, count)
+        if level != count:
+            break
+        subset, held = survivors.members[found], d
+        list_included(stack, d, subset)
+        for j in range(f):
+            taken = False
+            for i in range(count):
+                taken |= levels.taken[i] == j
+            if taken == (side == KEEP):
+                insert(subset, held, stack[d, FREE + j])
+                held += 1
+        survivors.values[found] = offset + levels.numbers[count, VALUE]
+        found += admits(rules, stack, subset, size)
+        tally[SPENT] += f * size
+        level -= 1
+    return found, level < 0
+
+
+@inlined
+def _best_split(
+    sides: Sides, linx: Linx, prices: Prices, f: int, bound: int, inverted: bool
+) -> int:
+    """The place of the unmarked variable that suits that bound, or -1 if all are marked.
+
+    Under linx it has a share far from 0 and 1, and much in common with the others.
+    """
+    place, best = -1, -np.inf
+    for j in range(f):
+        if bound == LINX:
+            odds = linx.point[ODDS, j]
+            inflation = sides.matrices[KEEP, j, j] * sides.matrices[DROP, j, j] if inverted else 2.0
+            merit = odds / (1.0 + odds) ** 2 * np.log(inflation)
+        else:
+            merit = sides.matrices[bound, j, j]
+        if prices.marks[j] == 0 and (place < 0 or merit > best):
+            place, best = j, merit
+    return place
+
+
+@inlined
+def _split(stack: np.ndarray, d: int, size: int, place: int, prices: Prices, memory: Memory) -> int:
+    """Obey the marks of row d, and then split on that place, if any. Returns the deepest row."""
+    free, marks, f = stack[d, FREE:], prices.marks, stack[d, WIDTH]
+    kept = undecided = 0
+    for j in range(f):
+        if marks[j] == KEPT | DROPPED:
+            kept = size + 1
+        elif marks[j] == KEPT:
+            prices.order[min(kept, f - 1)] = free[j]
+            kept += 1
+    if d + kept > size:
+        stack[d, HIGH] = -1
+        return d
+    chosen = free[max(place, 0)]
+    for j in range(f):
+        if marks[j] == 0 and j != place:
+            free[undecided] = free[j]
+            undecided += 1
+    if place >= 0:
+        free[undecided] = chosen
+        undecided += 1
+    for i in range(kept):
+        free[undecided + i] = prices.order[i]
+    stack[d, WIDTH] = undecided + kept
+    for i in range(kept + (place >= 0 and d + kept < size)):
+        branch(stack, d)
+        if i < kept:
+            stack[d, HIGH] = -1
+        memory.slacks[d + 1] = memory.slacks[d]
+        for part in range(3):
+            for j in range(memory.points.shape[2]):
+                memory.points[d + 1, part, j] = memory.points[d, part, j]
+        d += 1
+    return d

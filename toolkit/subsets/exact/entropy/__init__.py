@@ -1,0 +1,1 @@
+"""The set-up and the slices of the search for the largest determinant."""

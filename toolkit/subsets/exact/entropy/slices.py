@@ -1,0 +1,150 @@
+"""A slice of an exact search for the largest determinant.
+
+The kernel only discards. The descent scores its survivors, and takes the work that does not suit
+it: where there is no subset to beat yet, where the best are nearly singular, and where many tie.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from toolkit.kernels.exact.entropy import tree
+from toolkit.kernels.exact.entropy.sides import DROP, KEEP
+from toolkit.kernels.exact.incumbents import grade, limit
+from toolkit.kernels.exact.stack import HIGH, LOW, terms_wanted
+from toolkit.kernels.space import DET, Space
+from toolkit.subsets.exact.entropy import layout
+from toolkit.subsets.exact.jobs import Entry, Outcome, Slice
+from toolkit.subsets.problem import nodes
+from toolkit.subsets.problem.constraints import copy_of
+from toolkit.subsets.problem.nodes import Node
+from toolkit.threads import few_threads
+
+WIDEST = 1_000  # variables, of which the kernel keeps several square matrices
+LEAST_WEIGHT = 1e-100  # a smaller variance, as a share of the largest, could overflow an inverse
+BLUR = 0.05  # how far the raised diagonal may lift ln det of the subset to beat
+
+# In rough nanoseconds.
+SCORING = 3e5  # what a survivor costs
+FLOOD = 2e7  # what survivors that do not enter may cost, on top of half of the work
+
+ONLY = {None: tree.ANY, "keep": KEEP, "drop": DROP, "linx": tree.LINX}
+POLICY = tree.Policy()
+
+
+def run(job: Slice, leaps: Callable[[Slice], Outcome]) -> Outcome:
+    """Work on the stack's largest size, and hand back the others as a stack of their own."""
+    start = time.perf_counter()
+    spans = nodes.spans(job.stack).values()
+    size = max((s for s in job.cutoffs if any(a <= s <= b for a, b in spans)), default=0)
+    if size == 0:
+        return leaps(job)
+    stack, smaller = job.stack.copy(), job.stack.copy()
+    smaller[:, HIGH] = np.minimum(smaller[:, HIGH], size - 1)
+    holds = (stack[:, LOW] <= size) & (size <= stack[:, HIGH])
+    holds[size + 1 :] = False
+    stack[:, LOW], stack[:, HIGH] = size, np.where(holds, size, -1)
+    rules = None if job.rules is None else copy_of(job.rules)
+    budget = job.budget if job.budget.flags.writeable else job.budget.copy()
+    work = _Work(job._replace(rules=rules, budget=budget), leaps, stack, size, job.cutoffs[size])
+    with few_threads(WIDEST):
+        work.run()
+    leftovers = [smaller] if nodes.spans(smaller) else []
+    count, spent = work.tally.tolist()
+    seconds = time.perf_counter() - start
+    return Outcome(work.stack, leftovers, work.entries, int(count), 0, seconds, spent)
+
+
+def suits(job: Slice) -> bool:
+    space = job.space
+    plain = space.form == DET and job.bounded and job.penalty is None and not space.ridge
+    return plain and len(space.variables) <= WIDEST and space.weights.min() >= LEAST_WEIGHT
+
+
+def would_pay(job: Slice) -> bool:
+    """Whether one of its sizes would get the kernel."""
+    return any(cutoff is None or _is_sharp(job.space, cutoff) for cutoff in job.cutoffs.values())
+
+
+def compile_kernel(job: Slice) -> None:
+    """Load or compile the kernel for searches with constraints, or without, on a closed stack."""
+    space = Space(np.eye(2), np.eye(2), np.ones(2), DET, 1.0)
+    stack = nodes.closed_like(nodes.stack_of(Node((), (0, 1), 1, 1)))
+    arrays = layout.arrays_of(space, 1, len(stack))
+    tree.search(stack, job.rules, 0.0, POLICY, *arrays, np.zeros(1), np.zeros(2))
+
+
+def _is_sharp(space: Space, entry: Entry) -> bool:
+    """Whether that subset is far enough from singular for the kernel to tell it from the others."""
+    rows = space.variables[list(entry[1])]
+    values = np.linalg.eigvalsh(rows @ rows.T)
+    return bool(values[0] > 0 and np.log1p(layout.raised(space) / values).sum() < BLUR)
+
+
+@dataclass
+class _Work:
+    job: Slice
+    leaps: Callable[[Slice], Outcome]
+    stack: np.ndarray
+    size: int
+    cutoff: Entry | None
+    entries: list[Entry] = field(default_factory=list)
+    tally: np.ndarray = field(default_factory=lambda: np.zeros(2))
+    wasted: float = 0.0  # the work on survivors that did not enter
+
+    def run(self) -> None:
+        job = self.job
+        while self.cutoff is None and self._goes_on():
+            self.stack = self._descend(self.stack, np.array([job.tuning.leaps_turn]))
+            self.tally[tree.SPENT] += job.tuning.leaps_turn
+        if self.cutoff and (job.tuning.forced_bound or _is_sharp(job.space, self.cutoff)):
+            self._search()
+        if self._goes_on():
+            self.stack = self._descend(self.stack, job.budget)
+
+    def _goes_on(self) -> bool:
+        return self.tally[tree.SPENT] < self.job.budget[0] and bool(nodes.spans(self.stack))
+
+    def _goal(self) -> float:
+        """A ln det that every newcomer reaches."""
+        assert self.cutoff is not None
+        return -limit(self.cutoff[0], self.job.space.power) - layout.margin(self.job.space)
+
+    def _search(self) -> None:
+        """Run the kernel until the slice ends, or survivors take most of the time."""
+        job = self.job
+        policy = POLICY._replace(
+            only=ONLY[job.tuning.entropy_only], longest=float(job.tuning.hadamard_work)
+        )
+        arrays = layout.arrays_of(job.space, self.size, len(self.stack))
+        members, values = arrays.survivors
+        while self._goes_on() and self.wasted < self.tally[tree.SPENT] / 2 + FLOOD:
+            found = tree.search(
+                self.stack, job.rules, self._goal(), policy, *arrays, job.budget, self.tally
+            )
+            for i in np.argsort(-values[:found]):
+                if values[i] >= self._goal():
+                    self._score(tuple(members[i].tolist()))
+
+    def _score(self, members: tuple[int, ...]) -> None:
+        """A node that was not settled may meet a survivor again, which must not enter twice."""
+        before = list(self.entries)
+        if all(members != entry[1] for entry in before):
+            node = Node(members, (), self.size, self.size, int(terms_wanted(self.stack)))
+            self._descend(nodes.stack_of(node), np.full(1, np.inf))
+        self.tally[tree.SPENT] += SCORING
+        self.wasted += SCORING * (self.entries == before)
+
+    def _descend(self, stack: np.ndarray, budget: np.ndarray) -> np.ndarray:
+        """Give a stack to the descent, and return what is left of it."""
+        job = self.job
+        cutoffs = {self.size: self.cutoff}
+        outcome = self.leaps(job._replace(stack=stack, cutoffs=cutoffs, budget=budget))
+        self.tally[tree.NODES] += outcome.nodes
+        every = {entry[1]: entry for entry in self.entries + outcome.entries}.values()
+        self.entries = sorted(every, key=lambda e: (grade(e[0], job.space.power), e[1]))[: job.top]
+        if len(self.entries) == job.top:
+            self.cutoff = self.entries[-1]
+        return outcome.stack

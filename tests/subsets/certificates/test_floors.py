@@ -85,7 +85,8 @@ def test_the_route_for_large_tables_gives_the_same_bounds(criterion, monkeypatch
     space = problem(criterion).space(1)
     expected = least_loss(space, (3,), (0, 1, 2, 5, 6), [2, 4], quick=True)
     monkeypatch.setattr(rounding, "LARGE", 1)
-    assert least_loss(space, (3,), (0, 1, 2, 5, 6), [2, 4]) == pytest.approx(expected, abs=1e-8)
+    found = least_loss(space, (3,), (0, 1, 2, 5, 6), [2, 4], deadline=0)
+    assert found == pytest.approx(expected, abs=1e-8)
 
 
 def test_a_quick_call_leaves_a_large_table_to_the_bound_of_the_root():

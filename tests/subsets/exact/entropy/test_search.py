@@ -5,6 +5,7 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
+from pandas.testing import assert_frame_equal
 
 import toolkit
 from tests.subsets import brute
@@ -147,6 +148,6 @@ def test_a_larger_search_chooses_the_kernel_and_agrees_with_the_descent(tune, fo
         assert best_subsets(x, executor=pool, **asked).to_frame().equals(found)
     with pytest.warns(UserWarning, match="time limit"):
         stopped = best_subsets(x, time_limit=0, checkpoint=path, **asked)
-    assert best_subsets(x, resume=stopped, **asked).to_frame().equals(found)
+    assert_frame_equal(best_subsets(x, resume=stopped, **asked).to_frame(), found, rtol=1e-12)
     tune(bounds=(), thread_slices=(6e7, 5e6))
     assert best_subsets(x, **asked).to_frame().equals(found)

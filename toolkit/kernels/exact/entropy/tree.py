@@ -31,10 +31,11 @@ class Policy(NamedTuple):
     only: int = ANY  # the one bound to use, for tests
     longest: float = 4e6  # the estimated work up to which Hadamard's search is begun
     probes: int = 4  # random paths for an estimate
-    # A tree under linx is taken to cost steps * exp(growth * slack) steps of its iteration.
+    # A tree under linx is taken to cost steps * exp(growth * depth) steps of its iteration.
     steps: float = 10.0
-    growth: float = 4.0
-    fading: float = 0.9  # what a split leaves of a slack that is not computed again
+    growth: float = 3.0
+    hope: float = 0.7  # linx is tried if it would pay at this share of the parent's depth
+    fading: float = 0.9  # what a split leaves of a depth that is not computed again
     warm_steps: int = 12  # the most steps from a parent's point,
     cold_steps: int = 40  # and without one
     stride: float = 5.0  # see `relax`, as for the next
@@ -45,7 +46,9 @@ class Memory(NamedTuple):
     """What each row of the stack hands down to its halves."""
 
     points: np.ndarray  # of linx, by variable
-    slacks: np.ndarray  # of linx; infinite if it has not been tried
+    # The slack of linx over the merit of its best split, to which the depth of its tree is about
+    # proportional. Infinite if it has not been tried.
+    depths: np.ndarray
 
 
 class Survivors(NamedTuple):
@@ -85,17 +88,19 @@ def search(
             base = condition(sides, stack, d)
             tally[SPENT] += 2.0 * (d + f) * (f + 20) + 0.05 * (d + f) ** 2 * d
             side, work, whole = _weigh_sides(
-                sides, levels, prices, (f, adds), goal - base, policy, memory.slacks[d], tally
+                sides, levels, prices, (f, adds), goal - base, policy, memory.depths[d], tally
             )
             inner = 0 < adds < f
-            if inner and _linx_is_due(policy, work, f, memory.slacks[d]):
-                _try_linx(stack, d, adds, goal - base, policy, sides, linx, prices, memory, tally)
-                if memory.slacks[d] < 0.0:
+            if inner and _linx_is_due(policy, work, f, memory.depths[d]):
+                slack = _try_linx(stack, d, goal - base, policy, sides, linx, prices, memory, tally)
+                if slack < 0.0:
                     stack[d, HIGH] = -1
                     continue
+                merit = _best_split(sides, linx, prices, f, LINX, whole < np.inf)[1]
+                memory.depths[d] = min(slack / max(merit, 1e-3), 1e3)
             else:
-                memory.slacks[d] *= policy.fading
-            by_linx = _linx_work(policy, f, memory.slacks[d]) < work or policy.only == LINX
+                memory.depths[d] *= policy.fading
+            by_linx = _linx_work(policy, f, memory.depths[d]) < work or policy.only == LINX
             longest = policy.longest * max(1.0, (f / 128) ** 2)
             if not inner or (work <= longest and not by_linx):
                 allowance = min(8.0 * work + 1e5, 4.0 * longest) / hadamard.node_work(f, adds)
@@ -114,7 +119,8 @@ def search(
                 if settled:
                     stack[d, HIGH] = -1
                     continue
-            place = _best_split(sides, linx, prices, f, LINX if by_linx else side, whole < np.inf)
+            bound = LINX if by_linx else side
+            place = _best_split(sides, linx, prices, f, bound, whole < np.inf)[0]
         d = _split(stack, d, size, place, prices, memory)
     return found
 
@@ -133,18 +139,18 @@ def _mark_constrained(rules: Rules | None, stack: np.ndarray, d: int, prices: Pr
 
 
 @inlined
-def _linx_work(policy: Policy, f: int, slack: float) -> float:
-    return policy.steps * step_work(f) * np.exp(policy.growth * slack)
+def _linx_work(policy: Policy, f: int, depth: float) -> float:
+    return policy.steps * step_work(f) * np.exp(policy.growth * depth)
 
 
 @inlined
-def _linx_is_due(policy: Policy, work: float, f: int, slack: float) -> bool:
+def _linx_is_due(policy: Policy, work: float, f: int, depth: float) -> bool:
     """Whether to try linx on a node that would take Hadamard's search so much work."""
     if policy.only != ANY:
         return policy.only == LINX
-    if slack == np.inf:
+    if depth == np.inf:
         return work > 10.0 * policy.cold_steps * step_work(f)
-    return work > max(_linx_work(policy, f, slack / 2), _linx_work(policy, f, slack - 0.5))
+    return work > _linx_work(policy, f, policy.hope * depth)
 
 
 @inlined
@@ -155,7 +161,7 @@ def _weigh_sides(
     shape: tuple[int, int],
     goal: float,
     policy: Policy,
-    slack: float,
+    depth: float,
     tally: np.ndarray,
 ) -> tuple[int, float, float]:
     """The better side, the likely work of its search, and what `invert` returned, if it was called.
@@ -166,7 +172,7 @@ def _weigh_sides(
     best, least, whole = KEEP, np.inf, np.inf
     if not 0 < adds < f:
         return best, 0.0, whole
-    most = _linx_work(policy, f, slack) if policy.only == ANY else np.inf
+    most = _linx_work(policy, f, depth) if policy.only == ANY else np.inf
     for side in range(2):
         if side == DROP:
             if policy.only == KEEP or (policy.only == ANY and least < step_work(f)):
@@ -199,7 +205,6 @@ def _weigh_sides(
 def _try_linx(
     stack: np.ndarray,
     d: int,
-    adds: int,
     goal: float,
     policy: Policy,
     sides: Sides,
@@ -207,20 +212,20 @@ def _try_linx(
     prices: Prices,
     memory: Memory,
     tally: np.ndarray,
-) -> None:
-    """Carry on from the point that row d remembers, and leave it the new one and its slack."""
-    f, cold = stack[d, WIDTH], memory.slacks[d] == np.inf
+) -> float:
+    """Carry on from the point that row d remembers, and leave it the new one. Returns the slack."""
+    f, cold = stack[d, WIDTH], memory.depths[d] == np.inf
     for part in range(3):
         for j in range(f):
             linx.point[part, j] = memory.points[d, part, stack[d, FREE + j]]
-    shape = f, adds, policy.cold_steps if cold else policy.warm_steps
+    shape = f, stack[d, HIGH] - d, policy.cold_steps if cold else policy.warm_steps
     pace = policy.stride, policy.promise / 4 if cold else policy.promise
     slack, steps = relax(linx, prices, sides.residuals, sides.logs, shape, goal, pace)
-    memory.slacks[d] = min(slack, 1e3)
     tally[SPENT] += steps * step_work(f)
     for part in range(3):
         for j in range(f):
             memory.points[d, part, stack[d, FREE + j]] = linx.point[part, j]
+    return slack
 
 
 @inlined
@@ -273,8 +278,8 @@ def _settle(
 @inlined
 def _best_split(
     sides: Sides, linx: Linx, prices: Prices, f: int, bound: int, inverted: bool
-) -> int:
-    """The place of the unmarked variable that suits that bound, or -1 if all are marked.
+) -> tuple[int, float]:
+    """The place of the unmarked variable that suits that bound, or -1 if none is; and its merit.
 
     Under linx it has a share far from 0 and 1, and much in common with the others.
     """
@@ -288,7 +293,7 @@ def _best_split(
             merit = sides.matrices[bound, j, j]
         if prices.marks[j] == 0 and (place < 0 or merit > best):
             place, best = j, merit
-    return place
+    return place, best
 
 
 @inlined
@@ -320,7 +325,7 @@ def _split(stack: np.ndarray, d: int, size: int, place: int, prices: Prices, mem
         branch(stack, d)
         if i < kept:
             stack[d, HIGH] = -1
-        memory.slacks[d + 1] = memory.slacks[d]
+        memory.depths[d + 1] = memory.depths[d]
         for part in range(3):
             for j in range(memory.points.shape[2]):
                 memory.points[d + 1, part, j] = memory.points[d, part, j]

@@ -32,6 +32,7 @@ class Tuning:
     bounds: tuple[str, ...] = ("spectral", "perspective", "entropy")
     forced_bound: str | None = None
     lockstep_subsets: float = 5e4  # the lockstep takes this many for the cost of a spectral fork
+    deviance_subsets: float = 300  # under the perspective bound, a node of so many is for leaps
     leaps_turn: float = 4e6  # the work of leaps and bounds on a node that may soon suit that bound
     entropy_only: str | None = None  # "keep", "drop" or "linx": the one bound of a search for det
     hadamard_work: float = 4e6  # the most that a node may be expected to take without a split

@@ -78,7 +78,8 @@ class ExactSearch:
         with self.driver.running("subsets", self._status):
             if state.stacks and not self._score_in_batches():
                 if not self._takes_perspective():
-                    self._check_memory()
+                    if state.bound is None:
+                        self._check_memory()
                     self.driver.load(*self._kernel)
                 # An earlier call may have had no time for the floors that it left at 0.
                 state.floors = {size: floor for size, floor in state.floors.items() if floor}
@@ -132,7 +133,7 @@ class ExactSearch:
         return True
 
     def _takes_perspective(self) -> bool:
-        """Choose that bound if it suits the whole search. No other kernel is needed then."""
+        """Choose that bound if it suits the whole search. Returns whether no other is needed."""
         state = self.state
         forced = self.tuning.forced_bound
         if forced not in (None, "perspective") or "perspective" not in self.tuning.bounds:
@@ -145,7 +146,7 @@ class ExactSearch:
         self._load_bound("perspective", job)
         # Its own swaps know no constraints.
         self._starts_itself = job.rules is None and self.space.data is None
-        return True
+        return self.space.data is None
 
     def _load_bound(self, name: str, job: Slice) -> None:
         variant = job.rules is None, self.problem.constraints.grouped, len(job.space.targets) == 1

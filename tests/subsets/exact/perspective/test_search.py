@@ -211,6 +211,33 @@ def test_the_floor_of_a_deviance_is_below_its_subsets(family, ridge):
         assert ridge < 1 or floor > 0.9 * least
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_a_deviance_has_the_same_subsets_under_either_bound(seed, tune, monkeypatch):
+    x, y = table(KINDS[seed % 5], seed, 9)
+    outcome = np.abs(y[:, 0]).round() if seed % 2 else 1.0 * (y[:, 0] > np.median(y))
+    ridge = [0.3, 1e-3, 3.0][seed % 3]
+    question = {"target": outcome, "family": ["binomial", "poisson"][seed % 2], "ridge": ridge}
+    question |= {"top": 2, "workers": 1} | (brute.random_constraints(seed, 9) if seed > 5 else {})
+    expected = best_subsets(x, [2, 3], method="enumerate", **question)
+    tune(forced_bound="perspective", seeded=False, deviance_subsets=0)
+    monkeypatch.setattr(perspective, "relax", relax := Mock(wraps=perspective.relax))
+    found = best_subsets(x, [2, 3], **question)
+    assert found.proven
+    assert any("goal" in call.kwargs for call in relax.call_args_list)
+    for size in expected.sizes:
+        values = [subset.value for subset in expected.top(size)]
+        assert [subset.value for subset in found.top(size)] == pytest.approx(values, abs=1e-10)
+
+
+@pytest.mark.compiled
+def test_a_logistic_regression_is_proven_on_a_wide_table():
+    x = np.random.default_rng(0).standard_normal((150, 3_000))
+    outcome = x[:, [5, 50, 500]].sum(axis=1) > 0
+    best = best_subsets(x, 3, target=outcome, family="binomial", ridge=1.0, time_limit=None)[3]
+    assert best.proven
+    assert best.indices == (5, 50, 500)
+
+
 @pytest.mark.parametrize("ridge", [0, 0.1])
 def test_a_diagonal_leaves_the_cross_products_semidefinite(ridge):
     x, y = table("tall", 6, 40)

@@ -8,10 +8,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from toolkit.kernels.space import Space
 from toolkit.subsets.exact.perspective.layout import Workspace
 from toolkit.subsets.losses.certificates import diagonal, perspective
+from toolkit.subsets.problem.nodes import Node
 
 UNIMPORTANT = 0.02
 """The importance of a variable of no worth, where one that has a share in the relaxation has 1."""
@@ -23,9 +25,18 @@ class Diagonal(NamedTuple):
     tuned: bool = False
 
 
+class Outlook(NamedTuple):
+    """Three losses of a node, in ascending order."""
+
+    superset: float
+    bound: float
+    rounded: float  # that of the variables with the largest shares
+
+
 @dataclass
 class Memory:
     diagonal: Diagonal | None = None
+    outlooks: dict[int, Outlook] = field(default_factory=dict)  # by size
     idle: list[Workspace] = field(default_factory=list)  # a slice takes one out while it works
     spent: float = 0.0  # by all the slices, in rough nanoseconds
 
@@ -41,6 +52,21 @@ class Memory:
                 covered, perspective.own_of(space, np.flatnonzero(covered))
             )
         return known.own
+
+    def outlook_for(self, space: Space, own: np.ndarray, node: Node) -> Outlook:
+        """That of the first node of its largest size."""
+        if node.high not in self.outlooks:
+            included = np.array(node.included, np.intp)
+            free = np.array(node.free, np.intp)
+            adds = node.high - len(included)
+            relaxed = perspective.relax(space, own, included, free, adds)
+            leaders = free[np.argsort(-relaxed.shares)[:adds]]
+            self.outlooks[node.high] = Outlook(
+                _loss(space, np.append(included, free)),
+                relaxed.bound,
+                _loss(space, np.append(included, leaders)),
+            )
+        return self.outlooks[node.high]
 
     def tune(self, space: Space, included: np.ndarray, free: np.ndarray, adds: int) -> None:
         """Move the diagonal to the variables that matter in that node, once."""
@@ -59,6 +85,14 @@ class Memory:
             self.diagonal = Diagonal(
                 known.columns, perspective.spread_over(space, columns, own), True
             )
+
+
+def _loss(space: Space, columns: np.ndarray) -> float:
+    """From the normal equations, which is good enough to choose a bound by."""
+    columns = np.sort(columns)
+    products = space.variables[columns] @ space.targets.T
+    _, slopes, failed = lapack.dposv(diagonal.cross_products(space, columns), products)
+    return np.nan if failed else 1 - float(np.vdot(slopes, products))
 
 
 _MEMORIES: dict[tuple[int, int, float], Memory] = {}

@@ -10,9 +10,9 @@ import numpy as np
 
 from toolkit.kernels.exact.perspective import tree
 from toolkit.kernels.exact.stack import CHOSEN, FREE, HIGH, LOW, WIDTH, terms_wanted
-from toolkit.kernels.space import TRACE
+from toolkit.kernels.space import DEVIANCE, TRACE
 from toolkit.subsets.exact.jobs import Entry, Outcome, Slice, entries_of, incumbents_of
-from toolkit.subsets.exact.perspective import layout
+from toolkit.subsets.exact.perspective import deviance, layout
 from toolkit.subsets.exact.perspective.memory import memory_of
 from toolkit.subsets.losses.certificates import perspective
 from toolkit.subsets.problem import nodes
@@ -22,11 +22,16 @@ from toolkit.threads import few_threads
 STRONG_RIDGE = 0.03
 """From this ridge on, the bound is the faster one on a table of any width."""
 
-WIDE = 400
-"""With more free variables than this, it is so under any ridge or diagonal."""
+NARROW = 100
+PAYING_SHARES = (0.5, 0.35)
+"""Otherwise it must close the first share of the way from the superset's loss to the best subset's.
 
-PAYING_SHARE = 0.3
-"""Otherwise it must close this share of the gap between the superset's loss and the one to beat."""
+With more than NARROW free variables leaps and bounds is slower, and the second will do.
+"""
+
+FEW_SUBSETS = 1e9  # leaps and bounds scans so many in about a second, even if it prunes nothing
+WIDE = 400  # with more free variables, any ridge pays unless there are few subsets
+TOO_WIDE = 2_000  # and with more than these, leaps and bounds is no alternative
 
 WIDTH_STEP = 12  # a workspace is made for a multiple of this, so that several sizes share its rows
 FACTORING = 0.15  # rough nanoseconds for a diagonal, times the cube of the number of variables
@@ -37,41 +42,53 @@ TUNING_CALLS = 4e6  # the Python around that
 def suits(job: Slice) -> bool:
     """Without a ridge a group's width may change its value, and its variables may be dependent."""
     space = job.space
-    if not job.bounded or job.penalty is not None or space.form != TRACE:
+    if not job.bounded or job.penalty is not None or space.form not in (TRACE, DEVIANCE):
         return False
-    tall = len(_variables_of(job.stack)) <= space.variables.shape[1] if not space.ridge else False
-    return space.ridge > 0 or (tall and not terms_wanted(job.stack))
+    if space.ridge or space.form == DEVIANCE:
+        return space.ridge > 0
+    tall = len(_variables_of(job.stack)) <= space.variables.shape[1]
+    return tall and not terms_wanted(job.stack)
 
 
 def is_first_choice(job: Slice) -> bool:
-    """Whether a search should take this bound from its start, and never load another kernel."""
+    """Whether a search should take this bound from its start."""
     if not suits(job):
         return False
-    wide = job.stack[:, WIDTH].max() > WIDE
-    if job.space.ridge:
-        return bool(wide or job.space.ridge >= STRONG_RIDGE)
-    few = len(job.space.targets) <= perspective.MANY_TARGETS
-    return bool(wide and few and _own(job) is not None)
+    ridge = job.space.ridge
+    width = job.stack[:, WIDTH].max()
+    if job.space.form == DEVIANCE:  # its nodes are slow, so it needs a wide table to pay
+        return bool(width > (NARROW if ridge >= STRONG_RIDGE else WIDE))
+    if ridge >= STRONG_RIDGE:
+        return True
+    if width > TOO_WIDE:
+        return _own(job) is not None
+    if width <= NARROW or nodes.weight(job.stack) <= FEW_SUBSETS:
+        return False
+    return bool(ridge and width > WIDE) or would_pay(job)
 
 
 def would_pay(job: Slice) -> bool:
-    """Whether the bound of its shallowest node is near enough to the loss to beat."""
-    if is_first_choice(job):
-        return True
+    """Whether the bound is near enough to the loss to beat, at the first node that was asked about.
+
+    A later node is nearly closed under either bound, and says little about the rest of the tree.
+    """
     space = job.space
-    node = nodes.nodes_of(job.stack)[0]
-    cutoff = job.cutoffs.get(node.high)
-    few = len(space.targets) <= perspective.MANY_TARGETS
-    if cutoff is None or not few or (own := _own(job)) is None:
+    if space.form == DEVIANCE or len(space.targets) > perspective.MANY_TARGETS:
         return False
-    included, free = np.array(node.included, np.intp), np.array(node.free, np.intp)
-    bound = perspective.relax(space, own, included, free, node.high - len(included)).bound
-    superset = perspective.relax(space, own, np.append(included, free), free[:0], 0).bound
-    return bound - superset > PAYING_SHARE * (cutoff[0] - superset)
+    if (own := _own(job)) is None:
+        return False
+    node = nodes.nodes_of(job.stack)[0]
+    outlook = memory_of(space).outlook_for(space, own, node)
+    cutoff = job.cutoffs.get(node.high)
+    goal = outlook.rounded if cutoff is None else cutoff[0]
+    share = PAYING_SHARES[len(node.free) > NARROW]
+    return outlook.bound - outlook.superset > share * (goal - outlook.superset)
 
 
 def compile_kernel(job: Slice) -> None:
     """Load or compile the kernel that such slices need, by a call with no budget."""
+    if job.space.form == DEVIANCE:  # it has only the kernel of leaps and bounds
+        return
     variables = np.eye(8)
     targets = np.zeros((len(job.space.targets), 8))
     space = job.space._replace(variables=variables, targets=targets, ridge=1.0)
@@ -84,6 +101,8 @@ def compile_kernel(job: Slice) -> None:
 
 def run(job: Slice, leaps: Callable[[Slice], Outcome]) -> Outcome:
     """Work on a slice, the smallest size first. `leaps` gets it if there is nothing to bound by."""
+    if job.space.form == DEVIANCE:
+        return deviance.run(job, leaps)
     start = time.perf_counter()
     own = _own(job)
     if own is None:

@@ -25,12 +25,13 @@ REWEIGHTINGS = 10  # between two passes
 JOINING = 16  # variables that one pass may bring in, beyond the number to add
 NEGLIGIBLE = 1e-3  # a variable with a smaller share leaves
 CLOSE = 1e-3  # the bound is final once it is within this share of the relaxation's value
+CLEAR = 0.5  # or within this share of the way from that value up to a goal
 MANY_TARGETS = 8  # without a ridge, the best subspace is the better bound for more than these
 
 
 class Relaxed(NamedTuple):
     bound: float
-    worths: np.ndarray  # of the free variables
+    worths: np.ndarray  # of the free variables, at the point that gave the bound
     shares: np.ndarray  # likewise
 
 
@@ -165,14 +166,17 @@ def relax(
     count: int,
     deadline: float = math.inf,
     start: np.ndarray | None = None,
+    goal: float = math.nan,
 ) -> Relaxed:
     """The bound for adding `count` of the free variables, from the shares `start` if there are any.
 
-    `own` is the diagonal of least squares. A deviance has only its ridge.
+    `own` is the diagonal of least squares. A deviance has only its ridge. With a `goal`, the work
+    ends once it is clear on which side of that the bound lies.
     """
     loss = _Squares(space, own) if space.data is None else _Likelihood(space.data)
     shares = np.zeros(len(free)) if start is None else start.copy()
     bound = -math.inf
+    kept = np.full(len(free), np.inf)  # the worths that gave it
     with np.errstate(all="ignore"):
         for turn in range(PASSES):
             places = np.flatnonzero(shares)
@@ -194,7 +198,11 @@ def relax(
             gained = (held + worths[leaders[:count]].sum()) * (
                 1 + (len(every) + count + 8) * EPSILON
             )
-            bound = max(bound, found.level - gained)
+            if found.level - gained > bound:
+                bound = found.level - gained
+                kept = worths
+            if bound > goal or found.value - bound < CLEAR * (goal - found.value) < math.inf:
+                break
             late = turn + 1 >= LEAST_PASSES and perf_counter() > deadline
             if late or not count or found.value - bound < CLOSE * min(found.value, 1 - found.value):
                 break
@@ -202,7 +210,7 @@ def relax(
             shares[shares < NEGLIGIBLE] = 0
             joining = leaders[worths[leaders] >= min(last, worths[leaders[count - 1]])]
             shares[joining] = np.maximum(shares[joining], 0.05)
-    return Relaxed(float(bound), worths, shares)
+    return Relaxed(float(bound), kept, shares)
 
 
 def _filled(sizes: np.ndarray, count: int) -> np.ndarray:

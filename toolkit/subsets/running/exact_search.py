@@ -44,6 +44,10 @@ TIME_SHARE = 0.25  # or once it has had this share of its time, in which it prov
 MOST_SEEDS = 32  # for each size: swap does not search any harder for a larger `top`
 
 
+class TooLarge(ValueError):
+    """A search was refused, before it began, for the memory that it would need."""
+
+
 @dataclass
 class ExactSearch:
     """One call's work on a state, which it leaves fit for a result whatever ends it.
@@ -160,7 +164,7 @@ class ExactSearch:
         depth = size - len(problem.include) + 1
         needed = slices.memory(self.space, max(len(problem.free), size), depth)
         if needed > MAX_BYTES and self.goal.penalty is None:
-            raise ValueError(
+            raise TooLarge(
                 f"An exact search for {size} of {len(problem.sample.kept):,} columns needs "
                 f"{needed / 2**30:.1f} GiB a worker, and the limit is {MAX_BYTES // 2**30}. Use "
                 "method='swap', or ask for less."

@@ -1,9 +1,8 @@
 """`best_model(by="cv")`: the choice of a size and a ridge, and then the exact search there."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -23,7 +22,7 @@ from toolkit.subsets.results.subset import Subset
 from toolkit.subsets.results.training import training_of
 from toolkit.subsets.running.checkpoints import Keeping
 from toolkit.subsets.running.driver import Driver
-from toolkit.subsets.running.exact_search import ExactSearch
+from toolkit.subsets.running.exact_search import ExactSearch, TooLarge
 from toolkit.subsets.shrinkage.choice import RIDGES, Chooser, Chosen
 from toolkit.subsets.shrinkage.splits import read_splits
 
@@ -72,20 +71,35 @@ class ByFolds:
                 chosen = _as_before(resume)
             brief = self.proof_limit < clock.left
             clock.limit = min(clock.limit, clock.elapsed + self.proof_limit)
-            kind = ExactSearch if self.proof_limit else _RootOnly
-            search = partial(kind, driver, seed=self.seed)
-            model = _best_of(problem.with_ridge(chosen.ridge), chosen, search, keeping)
+            problem = problem.with_ridge(chosen.ridge)
+            too_large = False
+            if chosen.size:
+                state = SearchState(BySize(problem, [chosen.size]))
+                search = _FinalSearch(driver, state, self.seed, wanted=self.proof_limit > 0)
+                model = _best_of(search, chosen, keeping)
+                too_large = search.too_large
+            else:
+                model = _empty_model(problem, chosen)
             warn_of_separation([model._searched()])
         if clock.interrupted or not (brief and chosen.finished):
-            _warn_of_stop(model, chosen, clock.interrupted)
+            _warn_of_stop(model, chosen, clock.interrupted, too_large)
         return replace(model, interrupted=clock.interrupted)
 
 
-class _RootOnly(ExactSearch):
-    """For proof_limit=0. It only bounds the root, so the subset does not depend on the clock."""
+@dataclass
+class _FinalSearch(ExactSearch):
+    """If it is not wanted or is too large, it keeps its start and only bounds the root."""
+
+    wanted: bool = True
+    too_large: bool = False
 
     def run(self, resumed: bool = False) -> None:
-        self.refresh()
+        if self.wanted:
+            try:
+                return super().run(resumed)
+            except TooLarge:
+                self.too_large = True
+        return self.refresh()
 
 
 def _read_ridges(ridge: Any, criterion: str) -> tuple[float, ...]:
@@ -110,20 +124,19 @@ def _as_before(earlier: Subset) -> Chosen:
     return Chosen(earlier.size, found.question.ridge, None, found.cv, finished=True)
 
 
-def _best_of(
-    problem: Problem,
-    chosen: Chosen,
-    search_of: Callable[[SearchState], ExactSearch],
-    keeping: Keeping,
-) -> Subset:
+def _empty_model(problem: Problem, chosen: Chosen) -> Subset:
+    question = report.question_of(problem, "exact", [0], 1, by="cv")
+    training = training_of(problem, [()], brief=False)
+    nothing = Choice(question, training, Place((), 1.0, 0.0), 0.0, True, cv=chosen.cv)
+    return Subset.from_choice(nothing._replace(search=Unfinished((), 0, 0.0)))
+
+
+def _best_of(search: ExactSearch, chosen: Chosen, keeping: Keeping) -> Subset:
     """The exact search at the chosen size, from the subset that the swaps found on all the rows."""
     size = chosen.size
+    state = search.state
+    problem = state.problem
     question = report.question_of(problem, "exact", [size], 1, by="cv")
-    if size == 0:
-        training = training_of(problem, [()], brief=False)
-        nothing = Choice(question, training, Place((), 1.0, 0.0), 0.0, True, cv=chosen.cv)
-        return Subset.from_choice(nothing._replace(search=Unfinished((), 0, 0.0)))
-    state = SearchState(BySize(problem, [size]))
     if chosen.terms is not None:
         start = starts.scored(problem, problem.constraints.members_of(chosen.terms))
         state.goal.enter([start] if start else [])
@@ -142,7 +155,6 @@ def _best_of(
         )
         return Subset.from_choice(found)
 
-    search = search_of(state)
     model = keeping.run(search, question, result)
     if model is None and search.clock.interrupted:  # there is nothing to keep
         raise KeyboardInterrupt
@@ -154,12 +166,18 @@ def _best_of(
     return model
 
 
-def _warn_of_stop(model: Subset, chosen: Chosen, interrupted: bool) -> None:
+def _warn_of_stop(model: Subset, chosen: Chosen, interrupted: bool, too_large: bool) -> None:
     cause = "was interrupted" if interrupted else "reached its time limit"
     if not chosen.finished:
         inputs.warn(
             f"The cross-validation {cause}: it chose among sizes up to {chosen.cv.sizes[-1]} in "
             "haste, and another model may predict better. Give it more time, or fewer folds."
+        )
+    elif too_large and not model.proven:
+        inputs.warn(
+            f"The size and the ridge are chosen, but a proof for size {model.size} would need too "
+            "much memory on a table this wide. The subset can predict as it is. To do without "
+            "this warning, pass proof_limit=0."
         )
     elif not model.proven:
         inputs.warn(

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from toolkit.tracebacks import public
 
 _X = np.random.default_rng(0).normal(size=(40, 8))
 _Y = _X[:, 0] + np.random.default_rng(1).normal(size=40)
+_TWO_TARGETS = np.column_stack([_Y, _Y**2])
 _CONSTRAINTS: list[dict[str, Any]] = [{}, {"requires": {0: [1]}}]  # each has kernels of its own
 
 
@@ -36,13 +38,24 @@ def _bound(name: str, **asked: Any) -> None:
 def _heuristics() -> None:
     for criterion in ("rm", "det", "cancor"):
         _search(criterion=criterion, method="swap")
-    _search(criterion="wilks", target=np.column_stack([_Y, _Y**2]), method="swap")
+    _search(criterion="wilks", target=_TWO_TARGETS, method="swap")
 
 
 def _models() -> None:
     for constraints in _CONSTRAINTS:
         toolkit.best_model(_X, target=_Y, **constraints)
     _search(criterion="deviance", target=_Y > 0)
+
+
+def _perspective(target: np.ndarray) -> None:
+    _bound("perspective", criterion="r2", target=target, ridge=1.0)
+
+
+def _averages() -> None:
+    for constraints, method in product(_CONSTRAINTS, ("auto", "sample")):
+        average = partial(toolkit.average_models, _X, method=method, tolerance=0.1, **constraints)
+        average(target=_Y)
+        average(target=_Y > 0, family="binomial")
 
 
 def _the_rest() -> None:
@@ -67,6 +80,9 @@ ROUNDS: list[dict[str, Callable[[], None]]] = [
     },
     {
         "the spectral bound": partial(_bound, "spectral"),
+        "the perspective bound": partial(_perspective, _Y),
+        "the perspective bound of several targets": partial(_perspective, _TWO_TARGETS),
+        "averages": _averages,
         "the rest": _the_rest,
     },
 ]

@@ -206,7 +206,7 @@ def _least_squares(catalogue: Catalogue, places: np.ndarray) -> tuple[np.ndarray
     vectors = np.vstack([space.variables[catalogue.variables], space.targets])
     vectors = np.pad(vectors, [(0, 0), (0, 1)])  # which leaves room for the target's residual
     columns = vectors[np.pad(places, [(0, 0), (0, 1)], constant_values=-1)].swapaxes(1, 2)
-    triangles = np.linalg.qr(columns, mode="r")
+    triangles = np.asarray(np.linalg.qr(columns, mode="r"))
     pivots = np.square(triangles.diagonal(axis1=1, axis2=2))
     independent = (pivots[:, :width] > DEPENDENT).all(axis=1)
     roots = np.linalg.inv(triangles[independent, :width, :width])

@@ -120,7 +120,7 @@ class Catalogue:
         uses[self.free, 1] = np.maximum(matrix[self.free], 0)
         slacks = np.array(ends).astype(np.int64) - self.forced @ matrix + uses[:, 0].sum(axis=0)
         binding = uses.sum(axis=(0, 1), dtype=float) > slacks
-        named = uses[:, :, 2:][:, :, binding[2:]].any(axis=(1, 2))
+        named = np.asarray(uses[:, :, 2:][:, :, binding[2:]].any(axis=(1, 2)))
         return Limits(slacks[binding], uses[:, :, binding], named)
 
     def listed(self, terms: Sequence[int], most: int) -> Iterator[np.ndarray]:
@@ -153,7 +153,7 @@ class Catalogue:
         codes = rng.integers(2**62, size=len(slacks))
         to_come = uses[list(terms)].sum(axis=(0, 1), dtype=float)
         slacks = slacks[None]
-        copies = np.ones(1)
+        copies: np.ndarray = np.ones(1)
         for depth, term in enumerate(terms, 1):
             parents, _, slacks = self._branches(slacks, term)
             counts[depth:] = min(copies[parents].sum(), COUNTLESS)

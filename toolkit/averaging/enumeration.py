@@ -328,7 +328,7 @@ def _cells(count: int) -> np.ndarray:
 def _triangle(vectors: np.ndarray) -> np.ndarray:
     """The R of their QR, each with a coordinate of its own for the RIDGE."""
     own = math.sqrt(RIDGE) * np.eye(len(vectors))
-    return np.linalg.qr(np.vstack([vectors.T, own]), mode="r")
+    return np.asarray(np.linalg.qr(np.vstack([vectors.T, own]), mode="r"))
 
 
 def _log_odds(catalogue: Catalogue) -> np.ndarray:

@@ -38,7 +38,9 @@ class ExactSum:
         self.listing = Listing(catalogue, leaders)
         self.plan: Listing | Enumeration = self.listing
         if catalogue.space.data is None and len(catalogue.variables) <= enumeration.MAX_VARIABLES:
-            self.plan = min(Enumeration(catalogue, leaders), self.listing, key=lambda p: p.work)
+            in_lanes = Enumeration(catalogue, leaders)
+            if in_lanes.work <= self.listing.work:
+                self.plan = in_lanes
 
     def run(self) -> bool:
         """Returns whether every model was summed."""

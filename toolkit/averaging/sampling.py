@@ -26,6 +26,7 @@ from toolkit.subsets.running.driver import Driver, Jobs
 CHAINS = 32
 SCATTERING = 3  # sweeps in which all allowed models are alike, which spread the chains out
 GROWTH = 0.25
+SHORT_ROUND = 16  # sweeps; the first rounds double up to this, since each has a fixed cost
 BURN_IN = 0.2
 FEWEST_SWEEPS = 200  # of each chain, before its standard errors are trusted to end the run
 
@@ -92,7 +93,7 @@ class Sampler:
         pace = (perf_counter() - began) / SCATTERING
         total = 0
         while not (total >= FEWEST_SWEEPS and self.estimate().errors.max() <= tolerance):
-            sweeps = max(int(GROWTH * total), 1)
+            sweeps = max(int(GROWTH * total), min(total, SHORT_ROUND), 1)
             sweeps = max(int(min(sweeps, 0.9 * (deadline() - perf_counter()) / pace)), 1)
             began = perf_counter()
             if (found := self._round(sweeps, 1.0, deadline)) is None:

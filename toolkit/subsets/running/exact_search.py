@@ -41,6 +41,7 @@ MANY = 1e9  # a search of so many subsets asks at once
 SWAP_AFTER = 5e8  # all of swap runs once the search has done this much work,
 SWAP_RATIO = 10  # and this many times that of swap;
 TIME_SHARE = 0.25  # or once it has had this share of its time, in which it proves the small sizes
+BRIEF_SWAP_FOR_DET = 1e8  # the work before it: a shorter search finds good subsets as quickly
 MOST_SEEDS = 32  # for each size: swap does not search any harder for a larger `top`
 
 
@@ -64,6 +65,7 @@ class ExactSearch:
     _next_bounds: float = 0.0  # when the bar may next work on them
     _next_look: float = 0.0  # the work at which another bound is next considered
     _swap_by: float | None = None  # by the clock; None until the first slice is handed out
+    _brief_swap_at: float = math.inf  # the work at which swap's first descents are due
     _resumed: bool = False
     _swapped: bool = False
     _starts_itself: bool = False  # whether the kernel finds good subsets, and so needs none
@@ -279,7 +281,10 @@ class ExactSearch:
             huge = not self._descends and self.state.open_subsets() >= self.tuning.swap_first_above
             huge &= not self._starts_itself
             if swaps and huge and self._swap_seconds * heuristic_search.BRIEF_SHARE < share:
-                self._swap(brief=True)
+                self._brief_swap_at = BRIEF_SWAP_FOR_DET if self.space.form == forms.DET else 0.0
+        if work >= self._brief_swap_at and not self._swapped:
+            self._brief_swap_at = math.inf
+            self._swap(brief=True)
         late = self.clock.elapsed >= self._swap_by
         if late:
             self._fill(lambda: not self.driver.carry_on())

@@ -1,9 +1,9 @@
 """The top of the search for the largest determinant, on a stack that wants one size.
 
 Each node is factored afresh. Random paths estimate what a search under Hadamard's bound would take
-on either side, and the slack of linx says what a tree under that bound would. If Hadamard's search
-is the cheaper and is short, it settles the node. Otherwise the node loses the variables that a
-bound decides, and splits on the one that suits the cheaper bound.
+on either side. Unless that is little, the node gets linx too, whose slack says what a tree under
+that bound would take. If Hadamard's search is the cheaper and is short, it settles the node.
+Otherwise the node loses the variables that a bound decides, and splits to suit the cheaper bound.
 
 It only discards. The subsets that it cannot rule out, its *survivors*, are scored elsewhere.
 """
@@ -23,31 +23,30 @@ from toolkit.kernels.runtime.jit import bare_kernel, inlined
 
 LINX, ANY = 2, 3  # with KEEP and DROP, the values of `Policy.only`
 NODES, SPENT = range(2)  # the places of `tally`
+WIDEST_LINX = 300  # with more free variables, its iteration would keep Ctrl-C waiting
 
 
 class Policy(NamedTuple):
     """No answer depends on these. Work is in rough nanoseconds."""
 
     only: int = ANY  # the one bound to use, for tests
-    longest: float = 4e6  # the estimated work up to which Hadamard's search is begun
-    probes: int = 4  # random paths for an estimate
+    longest: float = 1e6  # the estimated work up to which Hadamard's search is begun
+    probes: int = 6  # random paths for an estimate
     # A tree under linx is taken to cost steps * exp(growth * depth) steps of its iteration.
     steps: float = 10.0
-    growth: float = 3.0
-    hope: float = 0.7  # linx is tried if it would pay at this share of the parent's depth
-    fading: float = 0.9  # what a split leaves of a depth that is not computed again
+    growth: float = 14.0
     warm_steps: int = 12  # the most steps from a parent's point,
     cold_steps: int = 40  # and without one
-    stride: float = 5.0  # see `relax`, as for the next
-    promise: float = 0.3
+    stride: float = 8.0  # see `relax`, as for the next
+    promise: float = 0.6
 
 
 class Memory(NamedTuple):
     """What each row of the stack hands down to its halves."""
 
     points: np.ndarray  # of linx, by variable
-    # The slack of linx over the merit of its best split, to which the depth of its tree is about
-    # proportional. Infinite if it has not been tried.
+    # The root of the slack of linx over the mean of `_shared`. In trials the depth of a tree under
+    # linx was about proportional to it. Infinite if it has not been tried.
     depths: np.ndarray
 
 
@@ -96,10 +95,10 @@ def search(
                 if slack < 0.0:
                     stack[d, HIGH] = -1
                     continue
-                merit = _best_split(sides, linx, prices, f, LINX, whole < np.inf)[1]
-                memory.depths[d] = min(slack / max(merit, 1e-3), 1e3)
-            else:
-                memory.depths[d] *= policy.fading
+                shared = 1e-3
+                for j in range(f):
+                    shared += _shared(sides, j, whole < np.inf) / f
+                memory.depths[d] = min(np.sqrt(slack / shared), 1e3)
             by_linx = _linx_work(policy, f, memory.depths[d]) < work or policy.only == LINX
             longest = policy.longest * max(1.0, (f / 128) ** 2)
             if not inner or (work <= longest and not by_linx):
@@ -120,7 +119,7 @@ def search(
                     stack[d, HIGH] = -1
                     continue
             bound = LINX if by_linx else side
-            place = _best_split(sides, linx, prices, f, bound, whole < np.inf)[0]
+            place = _best_split(sides, linx, prices, f, bound, whole < np.inf)
         d = _split(stack, d, size, place, prices, memory)
     return found
 
@@ -148,9 +147,8 @@ def _linx_is_due(policy: Policy, work: float, f: int, depth: float) -> bool:
     """Whether to try linx on a node that would take Hadamard's search so much work."""
     if policy.only != ANY:
         return policy.only == LINX
-    if depth == np.inf:
-        return work > 10.0 * policy.cold_steps * step_work(f)
-    return work > _linx_work(policy, f, policy.hope * depth)
+    steps = 10.0 * policy.cold_steps if depth == np.inf else 2.0 * policy.steps
+    return f <= WIDEST_LINX and work > steps * step_work(f)
 
 
 @inlined
@@ -219,7 +217,7 @@ def _try_linx(
         for j in range(f):
             linx.point[part, j] = memory.points[d, part, stack[d, FREE + j]]
     shape = f, stack[d, HIGH] - d, policy.cold_steps if cold else policy.warm_steps
-    pace = policy.stride, policy.promise / 4 if cold else policy.promise
+    pace = policy.stride, policy.promise / 8 if cold else policy.promise
     slack, steps = relax(linx, prices, sides.residuals, sides.logs, shape, goal, pace)
     tally[SPENT] += steps * step_work(f)
     for part in range(3):
@@ -276,10 +274,18 @@ def _settle(
 
 
 @inlined
+def _shared(sides: Sides, j: int, inverted: bool) -> float:
+    """How much a free variable has in common with the others: ln of its variance inflation."""
+    if not inverted:
+        return 1.0
+    return max(np.log(sides.matrices[KEEP, j, j] * sides.matrices[DROP, j, j]), 0.0)
+
+
+@inlined
 def _best_split(
     sides: Sides, linx: Linx, prices: Prices, f: int, bound: int, inverted: bool
-) -> tuple[int, float]:
-    """The place of the unmarked variable that suits that bound, or -1 if none is; and its merit.
+) -> int:
+    """The place of the unmarked variable that suits that bound, or -1 if all are marked.
 
     Under linx it has a share far from 0 and 1, and much in common with the others.
     """
@@ -287,13 +293,12 @@ def _best_split(
     for j in range(f):
         if bound == LINX:
             odds = linx.point[ODDS, j]
-            inflation = sides.matrices[KEEP, j, j] * sides.matrices[DROP, j, j] if inverted else 2.0
-            merit = odds / (1.0 + odds) ** 2 * np.log(inflation)
+            merit = odds / (1.0 + odds) ** 2 * _shared(sides, j, inverted)
         else:
             merit = sides.matrices[bound, j, j]
         if prices.marks[j] == 0 and (place < 0 or merit > best):
             place, best = j, merit
-    return place, best
+    return place
 
 
 @inlined

@@ -62,7 +62,7 @@ def family(space, seed):
 
 
 def survivors_of(space, node, goal, policy):
-    stack, tally, met = nodes.stack_of(node), np.zeros(2), {}
+    stack, tally, met = nodes.stack_of(node), np.zeros(3), {}
     arrays = layout.arrays_of(space, node.high, len(stack))
     while nodes.spans(stack):
         found = tree.search(stack, None, goal, policy, *arrays, np.full(1, np.inf), tally)

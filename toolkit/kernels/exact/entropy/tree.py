@@ -22,7 +22,9 @@ from toolkit.kernels.exact.stack import FREE, HIGH, LOW, WIDTH, branch, insert, 
 from toolkit.kernels.runtime.jit import bare_kernel, inlined
 
 LINX, ANY = 2, 3  # with KEEP and DROP, the values of `Policy.only`
-NODES, SPENT = range(2)  # the places of `tally`
+# The places of `tally`. WASTED is the part of SPENT that went to subsets which cannot enter.
+NODES, SPENT, WASTED = range(3)
+FLOOD = 1e7  # what may be wasted, on top of half of the work
 WIDEST_LINX = 300  # with more free variables, its iteration would keep Ctrl-C waiting
 
 
@@ -72,17 +74,17 @@ def search(
 ) -> int:
     """Discard the subsets whose ln det is under the goal. Returns the number of survivors.
 
-    It stops when there are some, when the stack is closed, or when `budget[0]` is spent.
+    It stops when there are some, when the stack is closed or `budget[0]` spent, or in a flood.
     """
     d, found, size = len(stack) - 1, 0, survivors.members.shape[1]
-    while d >= 0 and found == 0 and tally[SPENT] < budget[0]:
+    while d >= 0 and found == 0 and tally[SPENT] < budget[0] and not is_flooded(tally):
         if stack[d, LOW] > min(stack[d, HIGH], d + stack[d, WIDTH]) or not narrow(rules, stack, d):
             stack[d, HIGH], d = -1, d - 1
             continue
         f, adds = stack[d, WIDTH], size - d
         tally[NODES] += 1
         tally[SPENT] += 500.0
-        place = -1
+        place, before = -1, tally[SPENT]
         if not _mark_constrained(rules, stack, d, prices):
             base = condition(sides, stack, d)
             tally[SPENT] += 2.0 * (d + f) * (f + 20) + 0.05 * (d + f) ** 2 * d
@@ -118,10 +120,18 @@ def search(
                 if settled:
                     stack[d, HIGH] = -1
                     continue
+                if rules is not None:  # the bounds do not know what the constraints rule out
+                    tally[WASTED] += tally[SPENT] - before
             bound = LINX if by_linx else side
             place = _best_split(sides, linx, prices, f, bound, whole < np.inf)
         d = _split(stack, d, size, place, prices, memory)
     return found
+
+
+@inlined
+def is_flooded(tally: np.ndarray) -> bool:
+    """Whether ties or forbidden subsets take most of the time, so that another search should."""
+    return tally[WASTED] > tally[SPENT] / 2 + FLOOD
 
 
 @inlined

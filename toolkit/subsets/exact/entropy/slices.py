@@ -1,7 +1,8 @@
 """A slice of an exact search for the largest determinant.
 
 The kernel only discards. The descent scores its survivors, and takes the work that does not suit
-it: where there is no subset to beat yet, where the best are nearly singular, and where many tie.
+it: where there is no subset to beat yet, where the best are nearly singular, where many tie, and
+where the constraints forbid most of the good subsets.
 """
 
 import time
@@ -26,9 +27,7 @@ WIDEST = 1_000  # variables, of which the kernel keeps several square matrices
 LEAST_WEIGHT = 1e-100  # a smaller variance, as a share of the largest, could overflow an inverse
 BLUR = 0.05  # how far the raised diagonal may lift ln det of the subset to beat
 
-# In rough nanoseconds.
-SCORING = 3e5  # what a survivor costs
-FLOOD = 2e7  # what survivors that do not enter may cost, on top of half of the work
+SCORING = 3e5  # what a survivor costs, in rough nanoseconds
 
 ONLY = {None: tree.ANY, "keep": KEEP, "drop": DROP, "linx": tree.LINX}
 POLICY = tree.Policy()
@@ -52,7 +51,7 @@ def run(job: Slice, leaps: Callable[[Slice], Outcome]) -> Outcome:
     with few_threads(WIDEST):
         work.run()
     leftovers = [smaller] if nodes.spans(smaller) else []
-    count, spent = work.tally.tolist()
+    count, spent, _ = work.tally.tolist()
     seconds = time.perf_counter() - start
     return Outcome(work.stack, leftovers, work.entries, int(count), 0, seconds, spent)
 
@@ -73,7 +72,7 @@ def compile_kernel(job: Slice) -> None:
     space = Space(np.eye(2), np.eye(2), np.ones(2), DET, 1.0)
     stack = nodes.closed_like(nodes.stack_of(Node((), (0, 1), 1, 1)))
     arrays = layout.arrays_of(space, 1, len(stack))
-    tree.search(stack, job.rules, 0.0, POLICY, *arrays, np.zeros(1), np.zeros(2))
+    tree.search(stack, job.rules, 0.0, POLICY, *arrays, np.zeros(1), np.zeros(3))
 
 
 def _is_sharp(space: Space, entry: Entry) -> bool:
@@ -91,8 +90,7 @@ class _Work:
     size: int
     cutoff: Entry | None
     entries: list[Entry] = field(default_factory=list)
-    tally: np.ndarray = field(default_factory=lambda: np.zeros(2))
-    wasted: float = 0.0  # the work on survivors that did not enter
+    tally: np.ndarray = field(default_factory=lambda: np.zeros(3))
 
     def run(self) -> None:
         job = self.job
@@ -120,7 +118,7 @@ class _Work:
         )
         arrays = layout.arrays_of(job.space, self.size, len(self.stack))
         members, values = arrays.survivors
-        while self._goes_on() and self.wasted < self.tally[tree.SPENT] / 2 + FLOOD:
+        while self._goes_on() and not tree.is_flooded(self.tally):
             found = tree.search(
                 self.stack, job.rules, self._goal(), policy, *arrays, job.budget, self.tally
             )
@@ -135,7 +133,7 @@ class _Work:
             node = Node(members, (), self.size, self.size, int(terms_wanted(self.stack)))
             self._descend(nodes.stack_of(node), np.full(1, np.inf))
         self.tally[tree.SPENT] += SCORING
-        self.wasted += SCORING * (self.entries == before)
+        self.tally[tree.WASTED] += SCORING * (self.entries == before)
 
     def _descend(self, stack: np.ndarray, budget: np.ndarray) -> np.ndarray:
         """Give a stack to the descent, and return what is left of it."""

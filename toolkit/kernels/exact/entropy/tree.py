@@ -37,6 +37,7 @@ class Policy(NamedTuple):
     # A tree under linx is taken to cost steps * exp(growth * depth) steps of its iteration.
     steps: float = 10.0
     growth: float = 14.0
+    hope: float = 0.15  # linx decides variables too, so it is tried as if the depth were this share
     warm_steps: int = 12  # the most steps from a parent's point,
     cold_steps: int = 40  # and without one
     stride: float = 8.0  # see `relax`, as for the next
@@ -157,8 +158,9 @@ def _linx_is_due(policy: Policy, work: float, f: int, depth: float) -> bool:
     """Whether to try linx on a node that would take Hadamard's search so much work."""
     if policy.only != ANY:
         return policy.only == LINX
-    steps = 10.0 * policy.cold_steps if depth == np.inf else 2.0 * policy.steps
-    return f <= WIDEST_LINX and work > steps * step_work(f)
+    cold = 10.0 * policy.cold_steps * step_work(f)
+    least = cold if depth == np.inf else _linx_work(policy, f, policy.hope * depth)
+    return f <= WIDEST_LINX and work > least
 
 
 @inlined

@@ -161,7 +161,7 @@ def against_stick(cases):
     ratios = []
     for case in cases:
         stick = partial(search, case.x, case.y, case.size, case.ridge)
-        (mine, theirs), (best, found) = race(partial(ours, case), stick, patience=1.0, rounds=3)
+        (mine, theirs), (best, found) = race(partial(ours, case), stick, patience=5.0, rounds=3)
         assert best.proven
         assert abs(1 - found[1] - best.value) < 1e-8
         ratios.append(theirs / mine)

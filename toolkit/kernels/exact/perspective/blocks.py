@@ -75,7 +75,7 @@ def relax(
     terms = 0
     for a in range(blocks.counts[d] + len(joining)):
         old = a < blocks.counts[d]
-        variable = blocks.supports[d, a] if old else np.int64(joining[a - blocks.counts[d]])
+        variable = blocks.supports[d, a] if old else joining[a - blocks.counts[d]]
         if is_alive(frames, t, weights, variable):
             share = blocks.shares[d, a] if old else 0.0
             count, terms = _list(blocks, support, d, count, terms, variable, share)

@@ -92,7 +92,7 @@ def _sum_up(table: Table, frames: Frames, t: int, factor: Factor, rows: int) -> 
         for target in range(q):
             copy_singles(frames.products[t, target], factor.sums[target], pitch)
         for place in range(pitch):
-            factor.sums[q, place] = (1.0 + min(table.ridge, SURE)) * (1.0 - factor.margin)
+            factor.sums[q, place] = (1.0 + min(table.ridge, float(SURE))) * (1.0 - factor.margin)
     for i in range(done, rows):
         for c in range(0, pitch, SINGLES):
             row = load(factor.rows, i * pitch + c)

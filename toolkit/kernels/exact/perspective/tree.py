@@ -408,7 +408,7 @@ def _worthiest(search: Search, d: int, count: int) -> int:
     place = 0
     while search.weights[d, place] == 0.0:
         place += 1
-    return np.int64(search.frames.members[t, place])
+    return int(search.frames.members[t, place])
 
 
 @routine

@@ -32,7 +32,7 @@ class Workspace(NamedTuple):
 
 def workspace(space: Space, width: int, term_of: np.ndarray | None) -> Workspace:
     """`term_of` gives each variable's term, if there are groups."""
-    variables = np.require(space.variables, requirements="CW")
+    variables = np.require(space.variables, requirements=["C", "W"])
     targets = space.targets.copy()  # the memory of a search goes when its own targets do
     p, q = len(variables), len(targets)
     pitch = _padded(p, SINGLES)

@@ -76,7 +76,7 @@ def _largest_eigenvalue(duals: np.ndarray) -> float:
     for i in range(steps):
         for _ in range(2):
             vector -= (basis @ vector) @ basis
-            vector /= max(np.linalg.norm(vector), 1e-30)
+            vector /= max(float(np.linalg.norm(vector)), 1e-30)
         basis[i] = vector
         images[i] = vector @ duals
         vector = duals @ images[i]

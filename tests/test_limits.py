@@ -58,7 +58,9 @@ for call in sys.argv[1:]:
     try:
         eval(call)
         print("answered")
-    except (ValueError, MemoryError) as error:
+    except ValueError as error:
+        print("ValueError", repr(error))
+    except MemoryError as error:
         print(repr(error))
 """
 

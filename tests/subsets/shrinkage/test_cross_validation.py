@@ -263,8 +263,9 @@ def test_without_a_proof_the_subset_is_that_of_the_swaps_and_the_proof_can_follo
     assert quick.bound >= exact.value >= quick.value
 
 
-def test_a_table_too_wide_for_a_proof_still_gets_its_model():
-    x, y, _ = table(0, rows=150, columns=12_000, noise=0.1)
+def test_a_table_too_wide_for_a_proof_still_gets_its_model(monkeypatch):
+    monkeypatch.setattr("toolkit.subsets.running.exact_search.MAX_BYTES", 0)
+    x, y, _ = table(0, rows=150, columns=60, noise=0.1)
     with pytest.warns(UserWarning, match="too much memory"):
         model = by_cv(x, target=y > 0, family="binomial", sizes=3, ridge=0.01, folds=2)
     assert (model.indices, model.proven) == ((0, 1, 2), False)

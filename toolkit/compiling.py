@@ -82,6 +82,7 @@ ROUNDS: list[dict[str, Callable[[], None]]] = [
         "the spectral bound": partial(_bound, "spectral"),
         "the perspective bound": partial(_perspective, _Y),
         "the perspective bound of several targets": partial(_perspective, _TWO_TARGETS),
+        "entropy": partial(_bound, "entropy", criterion="det"),
         "averages": _averages,
         "the rest": _the_rest,
     },

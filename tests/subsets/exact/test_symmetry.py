@@ -13,6 +13,7 @@ from tests.subsets.problem.test_exchangeable import blocks, posed, rows_with
 from toolkit import best_subsets
 from toolkit.subsets.exact import symmetry
 from toolkit.subsets.problem.arguments import pose
+from toolkit.subsets.tuning import current
 
 
 @pytest.fixture
@@ -56,7 +57,7 @@ def test_equals_brute_force(criterion, seed, always):
         {"groups": {"pair": [0, 8]}},
     ][seed]
     allowed = brute.allowed(p, **constraints)
-    assert symmetry.Symmetry(pose(**given, **constraints), [3]).classes(3)
+    assert symmetry.Symmetry(pose(**given, **constraints), [3], current()).classes(3)
     found = best_subsets(sizes=list(allowed), top=top, **given, **constraints)
     for size, subsets in allowed.items():
         values = {c: brute.value(s, c, criterion, h, components=[0]) for c in subsets}
@@ -120,7 +121,9 @@ def test_a_stopped_search_is_bounded_and_resumes(slice_length, tmp_path):
 
 def test_classes_are_not_used_where_they_save_little():
     x = brute.table(0, 30)
-    assert not symmetry.Symmetry(pose(x[:, [0, *range(30)]]), [14]).classes(14)  # one copy
+    assert not symmetry.Symmetry(pose(x[:, [0, *range(30)]]), [14], current()).classes(
+        14
+    )  # one copy
     equal = pose(cov=blocks([0] * 30)[:30, :30])
-    assert symmetry.Symmetry(equal, [1, 2, 3]).rules(3) is None
-    assert symmetry.Symmetry(equal, [14]).classes(14) == [tuple(range(30))]
+    assert symmetry.Symmetry(equal, [1, 2, 3], current()).rules(3) is None
+    assert symmetry.Symmetry(equal, [14], current()).classes(14) == [tuple(range(30))]

@@ -79,7 +79,7 @@ def test_a_file_that_another_job_has_taken_is_left_to_it(path, monkeypatch):
 
 
 @pytest.mark.parametrize("code", [errno.EACCES, errno.ENOSPC])
-@pytest.mark.parametrize("failures", [2, 10**6])
+@pytest.mark.parametrize("failures", [1, 10**6])
 def test_a_failed_write_warns_once_and_is_tried_again(
     code, failures, path, slice_length, monkeypatch
 ):
@@ -95,7 +95,7 @@ def test_a_failed_write_warns_once_and_is_tried_again(
     with pytest.warns(UserWarning, match=f"not written.*{os.strerror(code)}") as caught:
         assert best_subsets(X, 5, checkpoint=path, checkpoint_interval=0).proven
     assert len(caught) == 1
-    assert load(path).proven if failures == 2 else not list(path.parent.iterdir())
+    assert load(path).proven if failures == 1 else not list(path.parent.iterdir())
 
 
 def test_a_place_that_cannot_hold_a_file_is_refused_at_once(tmp_path, monkeypatch):

@@ -87,12 +87,15 @@ def test_every_stage_is_sound_and_the_last_is_the_optimum(criterion, slice_lengt
 @pytest.mark.parametrize("criterion", ["rm", "rv", "det"])
 def test_the_bound_starts_within_the_components_and_tightens(criterion, slice_length, tmp_path):
     x = brute.table(1, 14)
-    slice_length(2000)  # short enough to stop among the last nodes: the bound of det is 0 before
+    slice_length(2000)  # short enough to stop among the last nodes
     found = stages(tmp_path / "search.json", data=x, sizes=6, criterion=criterion)
     bounds = [stage[6].bound for stage in found[:-1]]
     values = np.linalg.eigvalsh(np.corrcoef(x.T)) ** (2 if criterion == "rv" else 1)
     assert bounds[0] <= np.sqrt(values[-6:].sum() / values.sum()) + 1e-9
-    assert bounds[-1] < bounds[0] - 1e-4
+    if criterion == "det":  # linx at the root is tighter than the open nodes' own bounds
+        assert found[-1][6].value <= bounds[-1] <= bounds[0] < 0
+    else:
+        assert bounds[-1] < bounds[0] - 1e-4
 
 
 @pytest.mark.compiled

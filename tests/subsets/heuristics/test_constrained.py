@@ -142,10 +142,10 @@ def test_the_scores_of_terms_are_those_of_the_definition(criterion):
 
 @pytest.mark.parametrize("method", ["forward", "backward"])
 @pytest.mark.parametrize("kernel", [True, False])
-def test_a_constraint_that_never_binds_changes_no_stepwise_answer(method, kernel, tune):
+def test_a_constraint_that_never_binds_changes_no_stepwise_answer(method, kernel, monkeypatch):
     expected = search(problem("rv", include=[5]), [2, 4], method, top=2).goal.best
     if not kernel:  # as for a loss that has only its definition
-        tune.delitem(term_search.FAMILIES, problem("rv").space(2).form)
+        monkeypatch.delitem(term_search.FAMILIES, problem("rv").space(2).form)
     posed = problem("rv", include=[5], quotas=[(range(8), 1, None)])
     assert search(posed, [2, 4], method, top=2).goal.best == expected
 

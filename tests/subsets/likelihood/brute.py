@@ -100,10 +100,10 @@ def scores(given, penalty):
     return {subset: value + penalty * len(subset) for subset, value in fit.items()}
 
 
-def random_constraints(rng, p=P):
+def random_constraints(rng, p=P, kind=None):
     """Some arguments, and a function that gives a subset's size, or None if it is not allowed."""
-    # Columns 1 and 3 may be equal, and 6 a sum of three others: no group is dependent.
-    groups = {"g": [0, 1, 5], "h": [3, 4]} if rng.random() < 0.4 else {}
+    # Groups of a singular table would overlap, which has rules and tests of its own.
+    groups = {"g": [0, 1, 5], "h": [3, 4]} if rng.random() < 0.4 and kind != "singular" else {}
     terms = groups | {j: [j] for j in range(p) if not any(j in g for g in groups.values())}
     names = list(terms)
     a, b, c, d = (names[i] for i in rng.permutation(len(names))[:4])
@@ -115,7 +115,7 @@ def random_constraints(rng, p=P):
         "include": {"include": [d]},
         "exclude": {"exclude": [c]},
     }
-    used = [kind for kind in offers if rng.random() < 0.35]
+    used = [offer for offer in offers if rng.random() < 0.35]
     arguments = {"groups": groups or None} | {k: v for u in used for k, v in offers[u].items()}
 
     def size(subset):
@@ -128,6 +128,6 @@ def random_constraints(rng, p=P):
             "exclude": c not in chosen,
         }
         whole = sum(len(terms[name]) for name in chosen) == len(subset)
-        return len(chosen) if whole and all(holds[kind] for kind in used) else None
+        return len(chosen) if whole and all(holds[offer] for offer in used) else None
 
     return arguments, size

@@ -40,7 +40,7 @@ def test_each_loss_is_right_and_no_bound_is_above_it(model, kind, seed):
 def test_slices_of_one_node_find_the_best_allowed_subsets(model, kind, seed):
     given, rng = brute.case(model, kind, seed), np.random.default_rng(seed)
     for trial in range(6):
-        constraints, size = brute.random_constraints(rng) if trial > 1 else ({}, len)
+        constraints, size = brute.random_constraints(rng, kind=kind) if trial > 1 else ({}, len)
         if not (sizes := sorted({size(subset) for subset in given.losses} - {None, 0})):
             continue
         posed = pose(**given.arguments, **constraints)

@@ -50,7 +50,7 @@ def short_slices(slice_length):
 def check_random_constraints(model, kind, seed, trials):
     given, rng = brute.case(model, kind, seed), np.random.default_rng([seed, trials])
     for trial in range(trials):
-        constraints, size = brute.random_constraints(rng) if trial > 1 else ({}, len)
+        constraints, size = brute.random_constraints(rng, kind=kind) if trial > 1 else ({}, len)
         penalty, sizes = rng.choice([0, 0.5, 2, 4, 30]), [None, None, [0, 2], [1, 3]][trial % 4]
         scores = brute.scores(given, penalty)
         allowed = {s: v for s, v in scores.items() if size(s) in (sizes or range(brute.P + 1))}

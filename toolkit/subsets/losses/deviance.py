@@ -107,6 +107,7 @@ def batched_fits(space: Space, subsets: np.ndarray) -> BatchedFits:
     informations = np.zeros((*picks.shape, picks.shape[1]))
     predictors = np.tile(data.null_predictor + data.offset[: len(data.y)], (len(subsets), 1))
     moving = np.arange(len(subsets))
+    # A singular information matrix ends the steps, and leaves the fits that still move unsettled.
     with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
         for _ in range(BATCHED_STEPS):
             design = designs[moving]
@@ -122,6 +123,7 @@ def batched_fits(space: Space, subsets: np.ndarray) -> BatchedFits:
             moving = moving[~(np.abs(moves).max(axis=1) <= SETTLED)]
             if not len(moving):
                 break
+    with np.errstate(all="ignore"):
         found = np.array([fit.deviance(row, data.y, data.weights, family) for row in predictors])
         found = np.minimum((found + np.square(slopes) @ prices) / data.null_deviance, 1.0)
     remote = np.flatnonzero(data.remoteness[picks].max(axis=1, initial=1) > 1)

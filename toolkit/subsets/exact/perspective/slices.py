@@ -33,6 +33,8 @@ FEW_SUBSETS = 1e9  # leaps and bounds scans so many in about a second, even if i
 WIDE = 400  # with more free variables, any ridge pays unless there are few subsets
 TOO_WIDE = 2_000  # and with more than these, leaps and bounds is no alternative
 
+NEARLY_EXACT = 1e-9  # a loss so small that the bound's margin may hide it
+
 WIDTH_STEP = 12  # a workspace is made for a multiple of this, so that several sizes share its rows
 FACTORING = 0.15  # rough nanoseconds for a diagonal, times the cube of the number of variables
 TUNING = 1.5  # and for tuning it
@@ -75,7 +77,7 @@ def would_pay(job: Slice) -> bool:
     space = job.space
     if space.form == DEVIANCE or len(space.targets) > perspective.MANY_TARGETS:
         return False
-    if (own := _own(job)) is None:
+    if _is_nearly_exact(job) or (own := _own(job)) is None:
         return False
     node = nodes.nodes_of(job.stack)[0]
     outlook = memory_of(space).outlook_for(space, own, node)
@@ -104,8 +106,7 @@ def run(job: Slice, leaps: Callable[[Slice], Outcome]) -> Outcome:
     if job.space.form == DEVIANCE:
         return deviance.run(job, leaps)
     start = time.perf_counter()
-    own = _own(job)
-    if own is None:
+    if _is_nearly_exact(job) or (own := _own(job)) is None:
         return leaps(job)
     memory = memory_of(job.space)
     grouped = terms_wanted(job.stack) > 0
@@ -135,6 +136,13 @@ def run(job: Slice, leaps: Callable[[Slice], Outcome]) -> Outcome:
     memory.idle.append(work)
     first, *others = [stack for stack in stacks if nodes.spans(stack)] or stacks[:1]
     return Outcome(first, others, entries, visited, 0, time.perf_counter() - start, spent)
+
+
+def _is_nearly_exact(job: Slice) -> bool:
+    """All the supersets of an exact fit tie, and only leaps and bounds skips such ties unseen."""
+    if job.space.ridge or job.tuning.forced_bound or job.stack[:, WIDTH].max() > TOO_WIDE:
+        return False
+    return any(cutoff and cutoff[0] < NEARLY_EXACT for cutoff in job.cutoffs.values())
 
 
 def _own(job: Slice) -> np.ndarray | None:

@@ -12,7 +12,7 @@ KERNEL_TESTS := tests/kernels/local tests/kernels/test_network.py tests/matrices
 	$(addprefix tests/subsets/exact/,test_exact.py test_constrained.py spectral/test_search.py) \
 	tests/subsets/heuristics/test_constrained.py tests/subsets/likelihood \
 	tests/blending/methods/test_pcr.py tests/blending/summaries
-# They run side by side. The notebooks and the processes come late, to find the kernels in the cache.
+# They run side by side, the longest first.
 PASSES := test-unit test-bounds test-no-jit test-notebooks test-processes test-types test-style
 
 .PHONY: help demo test coverage lab notebooks bench bench-quick bench-hard clean $(PASSES)
@@ -46,7 +46,8 @@ bench-hard: $(VENV)/demo.stamp ## the longest searches: an hour or more, on all 
 coverage: $(VENV)/test.stamp ## the coverage of the whole package, with the JIT off
 	NUMBA_DISABLE_JIT=1 $(PYTEST) $(UNCOMPILED) --cov
 
-test: $(VENV)/test.stamp ## run all of the following
+test: $(VENV)/test.stamp ## compile the kernels on all cores, then run all of the following
+	TOOLKIT_QUIET=1 $(PY) -m toolkit compile
 	@$(MAKE) --no-print-directory --keep-going --jobs=$(JOBS) \
 		$(if $(filter output-sync,$(.FEATURES)),--output-sync) $(PASSES)
 

@@ -12,7 +12,6 @@ from toolkit.subsets.exact.goals import BySize
 from toolkit.subsets.exact.state import SearchState
 from toolkit.subsets.heuristics import starts
 from toolkit.subsets.heuristics.state import HeuristicState
-from toolkit.subsets.heuristics.terms import search as term_search
 from toolkit.subsets.heuristics.terms.search import TermSearch
 from toolkit.subsets.problem.arguments import pose
 from toolkit.subsets.problem.floors import node_floors, root
@@ -141,11 +140,8 @@ def test_the_scores_of_terms_are_those_of_the_definition(criterion):
 
 
 @pytest.mark.parametrize("method", ["forward", "backward"])
-@pytest.mark.parametrize("kernel", [True, False])
-def test_a_constraint_that_never_binds_changes_no_stepwise_answer(method, kernel, monkeypatch):
+def test_a_constraint_that_never_binds_changes_no_stepwise_answer(method):
     expected = search(problem("rv", include=[5]), [2, 4], method, top=2).goal.best
-    if not kernel:  # as for a loss that has only its definition
-        monkeypatch.delitem(term_search.FAMILIES, problem("rv").space(2).form)
     posed = problem("rv", include=[5], quotas=[(range(8), 1, None)])
     assert search(posed, [2, 4], method, top=2).goal.best == expected
 

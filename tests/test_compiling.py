@@ -27,4 +27,5 @@ print(len(recorder.buffer), sorted(one.__name__ for one in kernels if not one.si
 def test_the_command_caches_every_kernel():
     subprocess.run([sys.executable, "-m", "toolkit", "compile"], check=True)
     done = subprocess.run([sys.executable, "-c", REHEARSALS], capture_output=True, text=True)
-    assert done.stdout == "0 ['sigmoid']\n", done.stderr  # only another kernel calls that one
+    only_called_by_kernels = ["_lowest_member", "sigmoid"]
+    assert done.stdout == f"0 {only_called_by_kernels}\n", done.stderr

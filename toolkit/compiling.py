@@ -52,6 +52,8 @@ def _perspective(target: np.ndarray) -> None:
 
 
 def _averages() -> None:
+    dependent = np.column_stack([_X, _X[:, 0] + _X[:, 1]])  # its chains have a kernel of their own
+    toolkit.average_models(dependent, target=_Y, method="sample", tolerance=0.1)
     for constraints, method in product(_CONSTRAINTS, ("auto", "sample")):
         average = partial(toolkit.average_models, _X, method=method, tolerance=0.1, **constraints)
         average(target=_Y)

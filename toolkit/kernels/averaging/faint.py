@@ -238,7 +238,7 @@ def _round_to_singles(
     at = node.home
     for lane in range(0, WIDE, LANES):
         i = at + lane
-        loss = empty = load(factors, i)
+        loss, empty = load(factors, i), load(factors, i)
         for k in range(1, LEVEL + 1):  # the scratch holds the rows of D L'
             pivot = 1.0 / load(factors, i + place(k, k))
             store(pivot, scratch, i + place(k, k))

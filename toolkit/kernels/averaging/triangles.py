@@ -99,7 +99,7 @@ def add_row(factors: np.ndarray, sums: np.ndarray, at: int, u: int, taken: np.nd
         other = lane + LANES
         for r in range(u):
             entry = at + place(r, 0) + lane
-            left = right = spread(0.0)
+            left, right = spread(0.0), spread(0.0)
             for c in range(u):
                 left += load(factors, row + c * WIDE + lane) * load(sums, entry)
                 right += load(factors, row + c * WIDE + other) * load(sums, entry + LANES)

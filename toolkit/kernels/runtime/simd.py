@@ -175,7 +175,11 @@ def _teach(function: Any, result: Any, emit: Callable[[_Call, Any], Any], *kinds
 
     def signature_of(given: tuple[Any, ...]) -> Any:
         strided = any(isinstance(kind, types.Array) and kind.layout != "C" for kind in given)
-        if strided or (kinds and given != kinds) or (lanes := _lanes_of(given)) is None:
+        if strided or (kinds and given != kinds):
+            return None
+        if function in (peek, poke):  # on an array of any numbers
+            return (given[0].dtype if function is peek else result)(*given)
+        if (lanes := _lanes_of(given)) is None:
             return None
         return {"lanes": lanes, "number": lanes.number}.get(result, result)(*given)
 
@@ -195,7 +199,7 @@ def _store(call: _Call, builder: Any) -> None:
 
 
 def _poke(call: _Call, builder: Any) -> None:
-    builder.store(call.scalar(0, call.kind.number), call.address(1, 1))
+    builder.store(call.scalar(0, call.kinds[1].dtype), call.address(1, 1))
 
 
 def _first(call: _Call, builder: Any) -> Any:

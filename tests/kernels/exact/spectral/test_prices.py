@@ -7,6 +7,7 @@ from numba import njit
 from tests.subsets import tables
 from toolkit.kernels.exact.spectral import prices, tree
 from toolkit.kernels.exact.stack import WIDTH
+from toolkit.kernels.runtime import elementary
 from toolkit.kernels.runtime.simd import LANES, load, store
 from toolkit.subsets.exact.spectral import layout, resolvent
 from toolkit.subsets.exact.spectral.spectrum import spectrum_of
@@ -17,8 +18,8 @@ from toolkit.subsets.problem import nodes
 def logarithms(real, imaginary, out):
     for at in range(0, len(real), 16):
         x, y = load(real, at), load(imaginary, at)
-        store(prices.logarithm(x * x + y * y), out, 0, at)
-        store(prices.argument(x, y), out, 1, at)
+        store(elementary.logarithm(x * x + y * y), out, 0, at)
+        store(elementary.argument(x, y), out, 1, at)
 
 
 def test_single_precision_logarithms_err_by_less_than_their_margin():

@@ -20,8 +20,7 @@ from toolkit.subsets.exact.spectral import slices as spectral
 from toolkit.subsets.problem.constraints import copy_of
 from toolkit.subsets.problem.nodes import closed_like, spans
 
-BOUNDS = {"spectral": spectral, "perspective": perspective, "entropy": entropy}
-"""Modules with `suits(job)`, `would_pay(job)`, `compile_kernel(job)` and `run(job, leaps)`."""
+BOUNDS = {"spectral": spectral.BOUND, "perspective": perspective.BOUND, "entropy": entropy.BOUND}
 
 
 def run(job: Slice) -> Outcome:
@@ -75,9 +74,9 @@ def is_quadratic(space: Space) -> bool:
 
 def rebuilding_work(space: Space, penalty: Penalty | None, bound: str | None) -> float:
     """What it takes a slice to set up one open node, in rough nanoseconds."""
+    if bound and (own := BOUNDS[bound].rebuilding_work):
+        return own(space)
     p, r = space.variables.shape
-    if bound == "perspective":
-        return p * r / 8
     return r * (p + len(space.targets)) * (p + r) if penalty is None else p * p * r / 8
 
 

@@ -5,7 +5,7 @@ it. Swap, anneal and genetic draw random numbers.
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from toolkit.kernels.local.losses import families
 from toolkit.kernels.local.objective import Objective
 from toolkit.kernels.local.search import Runs, local_search, new_runs
 from toolkit.kernels.local.shortlist import new_shortlist
+from toolkit.kernels.space import Space
 from toolkit.subsets.heuristics import objectives
 from toolkit.subsets.heuristics.state import SPARE, Candidate, HeuristicState
 from toolkit.subsets.problem import criteria
@@ -94,6 +95,19 @@ class LocalSearch:
         runs = new_runs(starts, size, restart, len(self.forced), steps, annealing)
         local_search(self.objective, self.qr, self.state, self.shortlist, runs, self.shared.stop)
         return runs
+
+
+def greedy_with_exchanges(
+    space: Space, included: Sequence[int], free: Sequence[int], size: int, count: int
+) -> list[tuple[int, ...]]:
+    """Up to `count` of the best subsets that forward selection and then a descent meet."""
+    stop = np.zeros(1, bool)
+    objective = objectives.for_adding(space, free, stop)
+    qr, state = new_factorisation(objective, size), families.new_state(objective, size)
+    shortlist, steps = new_shortlist(count, size), MAX_ROUNDS * (size - len(included))
+    runs = new_runs(np.array([included]), size, True, len(included), steps)
+    local_search(objective, qr, state, shortlist, runs, stop)
+    return [tuple(sorted(row)) for row in shortlist.subsets[shortlist.losses < np.inf].tolist()]
 
 
 def forward(shared: HeuristicState, sizes: list[int], exchange: bool = False) -> None:

@@ -94,7 +94,7 @@ def _objective(
 
 def _padded(matrix: np.ndarray, rows: int, columns: int) -> np.ndarray:
     if matrix.shape == (rows, columns):
-        return np.ascontiguousarray(matrix)
+        return np.require(matrix, requirements=["C", "W"])  # read-only would compile anew
     padded = np.zeros((rows, columns))
     padded[: len(matrix), : matrix.shape[1]] = matrix
     return padded

@@ -10,9 +10,9 @@ import numpy as np
 
 from toolkit.kernels import space as forms
 from toolkit.subsets.exact import batched, slices
+from toolkit.subsets.exact.bound import Opening
 from toolkit.subsets.exact.cuda import support
 from toolkit.subsets.exact.jobs import Entry, Slice
-from toolkit.subsets.exact.perspective import slices as perspective
 from toolkit.subsets.exact.state import SearchState
 from toolkit.subsets.heuristics import plan, starts
 from toolkit.subsets.losses import deviance
@@ -41,7 +41,6 @@ MANY = 1e9  # a search of so many subsets asks at once
 SWAP_AFTER = 5e8  # all of swap runs once the search has done this much work,
 SWAP_RATIO = 10  # and this many times that of swap;
 TIME_SHARE = 0.25  # or once it has had this share of its time, in which it proves the small sizes
-BRIEF_SWAP_FOR_DET = 1e8  # the work before it: a shorter search finds good subsets as quickly
 MOST_SEEDS = 32  # for each size: swap does not search any harder for a larger `top`
 
 
@@ -68,7 +67,7 @@ class ExactSearch:
     _brief_swap_at: float = math.inf  # the work at which swap's first descents are due
     _resumed: bool = False
     _swapped: bool = False
-    _starts_itself: bool = False  # whether the kernel finds good subsets, and so needs none
+    _opening: Opening = field(default_factory=Opening)
     _descended: dict[tuple[int, ...], bool] = field(default_factory=dict)  # ends: thorough or not
 
     def __post_init__(self) -> None:
@@ -83,7 +82,8 @@ class ExactSearch:
         state = self.state
         with self.driver.running("subsets", self._status):
             if state.stacks and not self._score_in_batches():
-                if not self._takes_perspective():
+                self._choose_opening()
+                if not self._opening.stands_alone:
                     if state.bound is None:
                         self._check_memory()
                     self.driver.load(*self._kernel)
@@ -138,21 +138,23 @@ class ExactSearch:
         self.state.stacks.clear()
         return True
 
-    def _takes_perspective(self) -> bool:
-        """Choose that bound if it suits the whole search. Returns whether no other is needed."""
+    def _choose_opening(self) -> None:
+        """Take a bound from the start, if one asks for that."""
         state = self.state
-        forced = self.tuning.forced_bound
-        if forced not in (None, "perspective") or "perspective" not in self.tuning.bounds:
-            return False
-        if self.space.form not in (forms.TRACE, forms.DEVIANCE) or self.goal.penalty is not None:
-            return False
+        if self.goal.penalty is not None:
+            return
         job = state.slice_of(max(state.stacks, key=state.weight), 0)
-        if not (forced and perspective.suits(job)) and not perspective.is_first_choice(job):
-            return False
-        self._load_bound("perspective", job)
-        # Its own swaps know no constraints.
-        self._starts_itself = job.rules is None and self.space.data is None
-        return self.space.data is None
+        for name in self._bounds:
+            bound = slices.BOUNDS[name]
+            if bound.suits(job) and (opening := bound.opening(job)) is not None:
+                self._load_bound(name, job)
+                self._opening = opening
+                return
+
+    @property
+    def _bounds(self) -> tuple[str, ...]:
+        """The names of those that it may take."""
+        return (self.tuning.forced_bound,) if self.tuning.forced_bound else self.tuning.bounds
 
     def _load_bound(self, name: str, job: Slice) -> None:
         variant = job.rules is None, self.problem.constraints.grouped, len(job.space.targets) == 1
@@ -178,7 +180,7 @@ class ExactSearch:
         driver = self.driver
         if goal.penalty is not None:
             goal.fill(lambda: not driver.carry_on())
-        elif goal.bounded and not self._starts_itself:
+        elif goal.bounded and not self._opening.starts_itself:
             lacking = [size for size in goal.sizes if size not in goal.best]
             goal.enter(starts.by_elimination(self.problem, lacking, goal.top))
         slow = max(self.space.variables.shape) > NARROW or bounding_work(self.space) > LONG_FIT
@@ -186,7 +188,7 @@ class ExactSearch:
             self._first_slices()
         if not state.stacks:
             return
-        if (slow or self._descends) and not self._starts_itself:
+        if (slow or self._descends) and not self._opening.starts_itself:
             # The tree finds good models late, and these would take too long after a stop.
             start = perf_counter()
             patience = max(BRIEF, self.clock.left / 2) if self._descends else BRIEF
@@ -213,7 +215,7 @@ class ExactSearch:
         work = self.tuning.first_slice
         if self.goal.penalty is not None:
             work *= MODEL_SLICES
-        elif self.driver.threads == 1 and self._has_few_subsets():
+        elif self.driver.threads == 1 and (state.bound or self._has_few_subsets()):
             work *= LONE_SLICES
         stuck = False
         for key in list(state.stacks):
@@ -252,9 +254,9 @@ class ExactSearch:
             return
         largest = sorted(state.stacks, key=state.weight, reverse=True)[:4]
         jobs = [job for key in largest if not (job := state.slice_of(key, 0)).overlapping]
-        for name, bound in slices.BOUNDS.items():
-            considered = name == forced if forced else name in self.tuning.bounds
-            if considered and any(bound.suits(j) and (forced or bound.would_pay(j)) for j in jobs):
+        for name in self._bounds:
+            bound = slices.BOUNDS[name]
+            if any(bound.suits(j) and (forced or bound.would_pay(j)) for j in jobs):
                 self._load_bound(name, jobs[0])
                 return
 
@@ -279,9 +281,8 @@ class ExactSearch:
             share = TIME_SHARE * self.clock.left
             self._swap_by = self.clock.elapsed + share
             huge = not self._descends and self.state.open_subsets() >= self.tuning.swap_first_above
-            huge &= not self._starts_itself
             if swaps and huge and self._swap_seconds * heuristic_search.BRIEF_SHARE < share:
-                self._brief_swap_at = BRIEF_SWAP_FOR_DET if self.space.form == forms.DET else 0.0
+                self._brief_swap_at = self._opening.swap_after
         if work >= self._brief_swap_at and not self._swapped:
             self._brief_swap_at = math.inf
             self._swap(brief=True)
@@ -291,7 +292,7 @@ class ExactSearch:
             self._descend(lambda: not self.driver.carry_on(), thorough=True)
         if swaps and not self._swapped:
             long = work >= SWAP_AFTER and work >= SWAP_RATIO * self._swap_seconds * 1e9
-            if late or (long and not self._starts_itself):
+            if late or (long and work >= self._opening.swap_after):
                 self._swap(brief=False)
 
     def _improve_at_the_stop(self) -> None:
@@ -304,7 +305,7 @@ class ExactSearch:
 
     def _fill(self, time_is_up: starts.Timer) -> None:
         """Give a subset to the sizes that a kernel which starts itself has not reached."""
-        if self._starts_itself:
+        if self._opening.starts_itself:
             self.goal.fill(time_is_up)
 
     def _descend(self, time_is_up: starts.Timer, thorough: bool) -> None:

@@ -3,6 +3,7 @@
 The kernel takes one size at a time, finds its own first subsets, and scores its own survivors.
 """
 
+import math
 import time
 from collections.abc import Callable
 
@@ -10,7 +11,8 @@ import numpy as np
 
 from toolkit.kernels.exact.perspective import tree
 from toolkit.kernels.exact.stack import CHOSEN, FREE, HIGH, LOW, WIDTH, terms_wanted
-from toolkit.kernels.space import DEVIANCE, TRACE
+from toolkit.kernels.space import DEVIANCE, TRACE, Space
+from toolkit.subsets.exact.bound import Bound, Opening
 from toolkit.subsets.exact.jobs import Entry, Outcome, Slice, entries_of, incumbents_of
 from toolkit.subsets.exact.perspective import deviance, layout
 from toolkit.subsets.exact.perspective.memory import memory_of
@@ -52,10 +54,17 @@ def suits(job: Slice) -> bool:
     return tall and not terms_wanted(job.stack)
 
 
-def is_first_choice(job: Slice) -> bool:
-    """Whether a search should take this bound from its start."""
-    if not suits(job):
-        return False
+def opening(job: Slice) -> Opening | None:
+    if not (job.tuning.forced_bound or _is_first_choice(job)):
+        return None
+    if job.space.form == DEVIANCE:
+        return Opening()
+    if job.rules is not None:  # the kernel's own swaps know no constraints
+        return Opening(stands_alone=True)
+    return Opening(stands_alone=True, starts_itself=True, swap_after=math.inf)
+
+
+def _is_first_choice(job: Slice) -> bool:
     ridge = job.space.ridge
     width = job.stack[:, WIDTH].max()
     if job.space.form == DEVIANCE:  # its nodes are slow, so it needs a wide table to pay
@@ -182,3 +191,10 @@ def _of_size(job: Slice, size: int) -> Slice:
     stack[:, HIGH] = np.where(wanted, size, -1)
     stack[-1, CHOSEN] = 0
     return job._replace(stack=stack, cutoffs={size: job.cutoffs[size]})
+
+
+def rebuilding_work(space: Space) -> float:
+    return space.variables.size / 8
+
+
+BOUND = Bound(suits, would_pay, compile_kernel, run, opening, rebuilding_work)

@@ -16,6 +16,7 @@ from toolkit.kernels.exact.lockstep.backlog import Backlog, restore
 from toolkit.kernels.exact.spectral import tree
 from toolkit.kernels.exact.stack import HIGH, LOW
 from toolkit.kernels.space import RM, Space, sign_of
+from toolkit.subsets.exact.bound import Bound
 from toolkit.subsets.exact.jobs import Entry, Outcome, Slice
 from toolkit.subsets.exact.spectral import layout, policy
 from toolkit.subsets.exact.spectral.resolvent import Resolvent, resolvent_of
@@ -194,3 +195,6 @@ def _unscreened(backlog: Backlog, like: np.ndarray) -> list[np.ndarray]:
         restore(backlog, index, stacks[-1])
     backlog.jobs["left"] = 0
     return stacks
+
+
+BOUND = Bound(suits, would_pay, compile_kernel, run)

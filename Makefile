@@ -8,7 +8,8 @@ PYTEST = $(PY) -m pytest -q -o cache_dir=build/$@
 UNCOMPILED := -m "not compiled and not processes"
 NOTEBOOKS := $(sort $(wildcard notebooks/*.ipynb))
 # Between them these drive the compiled kernels. Two more passes repeat them.
-KERNEL_TESTS := tests/kernels/local tests/kernels/test_network.py tests/matrices tests/test_limits.py \
+KERNEL_TESTS := tests/kernels/local tests/kernels/test_network.py tests/kernels/exact/entropy \
+	tests/matrices tests/test_limits.py \
 	$(addprefix tests/subsets/exact/,test_exact.py test_constrained.py spectral/test_search.py) \
 	tests/subsets/heuristics/test_constrained.py tests/subsets/likelihood \
 	tests/blending/methods/test_pcr.py tests/blending/summaries

@@ -92,6 +92,14 @@ def status_of(rules: Rules, variable: int) -> int:
 
 
 @inlined
+def is_grouped(rules: Rules | None, variable: int) -> bool:
+    """Whether its term has other variables."""
+    if rules is None:
+        return False
+    return rules.widths[rules.term_of[variable]] > 1
+
+
+@inlined
 def narrow(rules: Rules | None, stack: np.ndarray, d: int) -> bool:
     """Work out what the constraints imply for row d. False if it holds no allowed subset.
 

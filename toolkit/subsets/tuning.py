@@ -35,7 +35,7 @@ class Tuning:
     deviance_subsets: float = 300  # under the perspective bound, a node of so many is for leaps
     leaps_turn: float = 4e6  # the work of leaps and bounds on a node that may soon suit that bound
     entropy_only: str | None = None  # "keep", "drop" or "linx": the one bound of a search for det
-    hadamard_work: float = 1e6  # the most that a node may be expected to take without a split
+    hadamard_work: float = 1e7  # the most that a node may be expected to take without a split
 
     # Whether an exact search takes good subsets from a descent and from method="swap".
     seeded: bool = True

@@ -7,43 +7,17 @@ import numpy as np
 import pytest
 from pandas.testing import assert_frame_equal
 
-import toolkit
 from tests.subsets import brute
-from toolkit import best_subsets
+from tests.subsets.exact.entropy.tables import KINDS, space_of, survivors_of, table
+from toolkit import best_subsets, datasets
 from toolkit.kernels.exact.entropy import tree
-from toolkit.kernels.space import DET, Space
 from toolkit.subsets.exact.entropy import layout
 from toolkit.subsets.losses import definitions
 from toolkit.subsets.losses.certificates.linx import linx_bound
-from toolkit.subsets.problem import nodes
 from toolkit.subsets.problem.nodes import Node
 
-KINDS = ["plain", "units", "collinear", "spectra", "copies", "near copies", "wide", "equal"]
 # The one bound, and the work up to which Hadamard's search settles a node.
 BOUNDS = [("keep", 1e9), ("keep", 0), ("drop", 1e9), ("drop", 0), ("linx", 0), (None, 3e3)]
-
-
-def table(kind, seed, p):
-    rng = np.random.default_rng(seed)
-    x = brute.table(seed, p, p - 3 if kind == "wide" else 3 * p)
-    if kind == "units":
-        return x * 10 ** rng.uniform(-6, 6, p)
-    if kind == "collinear":
-        return brute.conditioned(seed, p, 10.0 ** (8 + 2 * (seed % 3)))
-    if kind == "spectra":
-        return toolkit.datasets.load("tecator")[0].to_numpy()[:, 7 * seed :: 1 + seed % 3][:, :p]
-    if kind in ("copies", "near copies"):
-        x[:, [3, 5]] = x[:, [1, 0]] + (kind != "copies") * 1e-5 * rng.normal(size=(len(x), 2))
-    if kind == "equal":
-        return np.linalg.qr(x - x.mean(axis=0))[0] @ (np.eye(p) + 0.3)
-    return x
-
-
-def space_of(x):
-    centred = x - x.mean(axis=0)
-    squares = np.square(centred).sum(axis=0)
-    rows = np.ascontiguousarray((centred / np.sqrt(squares)).T)
-    return Space(rows, rows, squares / squares.max(), DET, 1.0)
 
 
 def family(space, seed):
@@ -59,16 +33,6 @@ def family(space, seed):
         if losses.min() < np.inf:
             every[adds] = subsets, losses
     return included, free, every
-
-
-def survivors_of(space, node, goal, policy):
-    stack, tally, met = nodes.stack_of(node), np.zeros(3), {}
-    arrays = layout.arrays_of(space, node.high, len(stack))
-    while nodes.spans(stack):
-        found = tree.search(stack, None, goal, policy, *arrays, np.full(1, np.inf), tally)
-        members, values = (part[:found].tolist() for part in arrays.survivors)
-        met.update(zip(map(tuple, members), values, strict=True))
-    return met
 
 
 @pytest.fixture
@@ -91,7 +55,8 @@ def test_every_subset_that_reaches_the_goal_survives(kind, only):
         for adds, (subsets, losses) in every.items():
             last = np.sort(losses[losses < np.inf])[: 1 + 13 * seed][-1]
             node = Node(tuple(included), tuple(free), *[len(included) + adds] * 2)
-            policy = tree.Policy(only=only, longest=1e9 * (adds % 2))
+            linking = -np.inf if seed else np.inf
+            policy = tree.Policy(only=only, longest=1e9 * (adds % 2), linking=linking)
             met = survivors_of(space, node, -last - layout.margin(space), policy)
             wanted = {s: -loss for s, loss in zip(subsets, losses, strict=True) if loss <= last}
             assert wanted.keys() <= met.keys() <= set(subsets)
@@ -138,6 +103,18 @@ def test_constraints_are_obeyed(seed, forced):
         assert best.value == pytest.approx(max(brute.value(s, one, "det") for one in subsets))
 
 
+@pytest.mark.parametrize("top", [1, 150])
+def test_a_search_that_starts_itself_keeps_to_include_and_exclude(top, forced):
+    x, asked = brute.table(3, 14), {"include": [2, 9], "exclude": [0, 5], "top": top}
+    expected = best_subsets(x, [2, 6, 7, 12], criterion="det", method="enumerate", **asked)
+    forced[0](None, 1e7)
+    assert (
+        best_subsets(x, [2, 6, 7, 12], criterion="det", **asked)
+        .to_frame()
+        .equals(expected.to_frame())
+    )
+
+
 def test_a_larger_search_chooses_the_kernel_and_agrees_with_the_descent(tune, forced, tmp_path):
     x, path = brute.table(0, 42, 60), tmp_path / "search.json"
     asked = {"sizes": [12, 13, 30], "criterion": "det", "top": 2}
@@ -151,3 +128,15 @@ def test_a_larger_search_chooses_the_kernel_and_agrees_with_the_descent(tune, fo
     assert_frame_equal(best_subsets(x, resume=stopped, **asked).to_frame(), found, rtol=1e-12)
     tune(bounds=(), thread_slices=(6e7, 5e6))
     assert best_subsets(x, **asked).to_frame().equals(found)
+
+
+@pytest.mark.parametrize("width", [2, 3])
+def test_groups_of_unequal_or_equal_widths_agree_with_the_descent(width, tune, forced):
+    x = datasets.load("sonar")[0].iloc[:, :40]
+    starts = range(0, 40 if width == 2 else 15, width)
+    groups = {f"g{j}": list(x.columns[j : j + width]) for j in starts}
+    asked = {"sizes": 10 if width == 2 else 20, "criterion": "det", "groups": groups}
+    found = best_subsets(x, **asked).to_frame()
+    assert forced[1]() > 0
+    tune(bounds=())
+    assert_frame_equal(best_subsets(x, **asked).to_frame(), found, rtol=1e-12)

@@ -1,4 +1,4 @@
-"""Cross-products and Cholesky's elimination, on tiles of four rows and eight columns.
+"""Cross-products and Cholesky's elimination, on tiles of four rows and sixteen columns.
 
 A tile may reach past the matrix. What it reads there stays in rows and columns that nobody uses.
 """
@@ -28,18 +28,26 @@ def add_products(
     `block` places B in `rows`: its first row, the end of its rows, and its first column.
     """
     first, end, offset = block
-    for j in range(columns[0], columns[1], LANES):
-        a = b = c = d = spread(0.0)
+    for j in range(columns[0], columns[1], 2 * LANES):
+        wide = j + LANES < columns[1]
+        a = b = c = d = e = f = g = h = spread(0.0)
         for t in range(first, end):
-            row = load(rows, t, offset + j)
-            a += row * peek(rows, t, offset + i)
-            b += row * peek(rows, t, offset + i + 1)
-            c += row * peek(rows, t, offset + i + 2)
-            d += row * peek(rows, t, offset + i + 3)
-        store(load(out, i, j) + a * sign, out, i, j)
-        store(load(out, i + 1, j) + b * sign, out, i + 1, j)
-        store(load(out, i + 2, j) + c * sign, out, i + 2, j)
-        store(load(out, i + 3, j) + d * sign, out, i + 3, j)
+            left, right = load(rows, t, offset + j), load(rows, t, offset + j + LANES)
+            w, x = peek(rows, t, offset + i), peek(rows, t, offset + i + 1)
+            y, z = peek(rows, t, offset + i + 2), peek(rows, t, offset + i + 3)
+            a, b, c, d = a + left * w, b + left * x, c + left * y, d + left * z
+            e, f, g, h = e + right * w, f + right * x, g + right * y, h + right * z
+        _add_rows(out, i, j, (a, b, c, d), sign)
+        if wide:
+            _add_rows(out, i, j + LANES, (e, f, g, h), sign)
+
+
+@inlined
+def _add_rows(out: np.ndarray, i: int, j: int, sums: tuple, sign: float) -> None:
+    store(load(out, i, j) + sums[0] * sign, out, i, j)
+    store(load(out, i + 1, j) + sums[1] * sign, out, i + 1, j)
+    store(load(out, i + 2, j) + sums[2] * sign, out, i + 2, j)
+    store(load(out, i + 3, j) + sums[3] * sign, out, i + 3, j)
 
 
 @routine
@@ -57,7 +65,9 @@ def eliminate(rows: np.ndarray, count: int, width: int, inverts: bool) -> float:
     for top in range(0, count, TILE):
         start = top & -LANES
         end = width + start + LANES if inverts else width
-        add_products(rows, top, (start, end), rows, (0, top, 0), -1.0)
+        add_products(rows, top, (start, width), rows, (0, top, 0), -1.0)
+        for j in range(width, end, 2 * LANES):  # a column of inv(L) is 0 above the diagonal
+            add_products(rows, top, (j, min(j + 2 * LANES, end)), rows, (j - width, top, 0), -1.0)
         for i in range(top, min(top + TILE, count)):
             pivot = peek(rows, i, i)
             for t in range(top, i):

@@ -28,10 +28,11 @@ from toolkit.kernels.exact.entropy.cholesky import (
 )
 from toolkit.kernels.exact.entropy.prices import Prices, decide
 from toolkit.kernels.runtime.jit import inlined, routine
-from toolkit.kernels.runtime.simd import LANES, load, spread, store
+from toolkit.kernels.runtime.simd import LANES, larger, load, spread, store
 
 ODDS, KEEPING, DROPPING = range(3)  # the rows of a point: x / (1 - x), |W g|^2 and |W e|^2
 
+LEAST_SINE = 1e-9
 LONGEST_ODDS = 1e4
 LONGEST_STEP = 4.0  # in the logarithm of the odds
 
@@ -42,12 +43,13 @@ class Linx(NamedTuple):
     scaled: np.ndarray  # the rows of G, each times the root of its weight in LL'
     squares: np.ndarray  # of the columns of WG, and then of W
     diagonal: np.ndarray  # of LL'
+    sines: np.ndarray  # see `write_sines`
 
 
 @inlined
 def step_work(f: int) -> float:
     """What one step costs, in rough nanoseconds."""
-    return 150.0 * f + 0.1 * padded(f) ** 3
+    return 150.0 * f + 0.07 * padded(f) ** 3
 
 
 @inlined
@@ -133,3 +135,23 @@ def relax(
         if steps > 1 and slack - relaxed < promise * relaxed:
             break
     return least, steps
+
+
+@inlined
+def write_sines(linx: Linx, f: int) -> float:
+    """After `relax`: the squared sine between W g_j and W e_j, for each j. Returns their mean.
+
+    Where the two are parallel, the choice between them only rescales the determinant, and the bound
+    has its price right. So the larger the sine, the more a split on that variable lowers the bound.
+    """
+    rows, width = linx.rows, padded(f)
+    for j in range(0, width, LANES):
+        product = spread(0.0)
+        for i in range(j, f):  # W is lower triangular
+            product += load(rows, i, width + j) * load(rows, i, 2 * width + j)
+        lengths = load(linx.squares, j) * load(linx.squares, width + j)
+        store(larger(1.0 - product * product / lengths, LEAST_SINE), linx.sines, j)
+    mean = 0.0
+    for j in range(f):
+        mean += linx.sines[j] / f
+    return mean

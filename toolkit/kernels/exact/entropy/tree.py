@@ -4,6 +4,7 @@ Each node is factored afresh. Random paths estimate what a search under Hadamard
 on either side. Unless that is little, the node gets linx too, whose slack says what a tree under
 that bound would take. If Hadamard's search is the cheaper and is short, it settles the node.
 Otherwise the node loses the variables that a bound decides, and splits to suit the cheaper bound.
+Below a split for linx that bound goes first, since it closes about half of such nodes.
 
 It only discards. The subsets that it cannot rule out, its *survivors*, are scored elsewhere.
 """
@@ -12,10 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.kernels.constraints import IN, OUT, Rules, admits, narrow, status_of
+from toolkit.kernels.constraints import IN, OUT, Rules, admits, is_grouped, narrow, status_of
 from toolkit.kernels.exact.entropy import hadamard
-from toolkit.kernels.exact.entropy.hadamard import VALUE, Levels
-from toolkit.kernels.exact.entropy.linx import ODDS, Linx, relax, step_work
+from toolkit.kernels.exact.entropy.hadamard import VALUE, Levels, Shape
+from toolkit.kernels.exact.entropy.linx import Linx, relax, step_work, write_sines
 from toolkit.kernels.exact.entropy.prices import DROPPED, KEPT, Prices, decide
 from toolkit.kernels.exact.entropy.sides import DROP, KEEP, Sides, condition, invert
 from toolkit.kernels.exact.stack import FREE, HIGH, LOW, WIDTH, branch, insert, list_included
@@ -32,25 +33,30 @@ class Policy(NamedTuple):
     """No answer depends on these. Work is in rough nanoseconds."""
 
     only: int = ANY  # the one bound to use, for tests
-    longest: float = 1e6  # the estimated work up to which Hadamard's search is begun
+    longest: float = 1e7  # the estimated work up to which a linked search under Hadamard's is begun
+    unlinked: float = 0.1  # the share of that for an unlinked one, which drops no variables
+    grouped: float = 0.002  # and for any while a group is undecided
+    linking: float = 0.22  # see `hadamard.plant`
     probes: int = 6  # random paths for an estimate
     # A tree under linx is taken to cost steps * exp(growth * depth) steps of its iteration.
-    steps: float = 10.0
-    growth: float = 14.0
+    steps: float = 0.5
+    growth: float = 4.4
     hope: float = 0.15  # linx decides variables too, so it is tried as if the depth were this share
-    warm_steps: int = 12  # the most steps from a parent's point,
-    cold_steps: int = 40  # and without one
+    weighing: float = 50.0  # a tree of fewer steps than this does not repay the estimates
+    warm_steps: int = 2  # the most steps from a parent's point,
+    cold_steps: int = 20  # and without one
     stride: float = 8.0  # see `relax`, as for the next
-    promise: float = 0.6
+    promise: float = 0.075
 
 
 class Memory(NamedTuple):
     """What each row of the stack hands down to its halves."""
 
     points: np.ndarray  # of linx, by variable
-    # The root of the slack of linx over the mean of `_shared`. In trials the depth of a tree under
-    # linx was about proportional to it. Infinite if it has not been tried.
+    # The root of linx's slack over its mean squared sine. In trials the depth of a tree under linx
+    # was about proportional to it. Infinite if linx has not been tried.
     depths: np.ndarray
+    by_linx: np.ndarray  # whether the last split was chosen for linx
 
 
 class Survivors(NamedTuple):
@@ -89,29 +95,33 @@ def search(
         if not _mark_constrained(rules, stack, d, prices):
             base = condition(sides, stack, d)
             tally[SPENT] += 2.0 * (d + f) * (f + 20) + 0.05 * (d + f) ** 2 * d
-            side, work, whole = _weigh_sides(
-                sides, levels, prices, (f, adds), goal - base, policy, memory.depths[d], tally
-            )
-            inner = 0 < adds < f
-            if inner and _linx_is_due(policy, work, f, memory.depths[d]):
-                slack = _try_linx(stack, d, goal - base, policy, sides, linx, prices, memory, tally)
-                if slack < 0.0:
-                    stack[d, HIGH] = -1
+            inner, tried = 0 < adds < f, memory.by_linx[d] and 0 < adds < f
+            side, shape, work, whole = KEEP, Shape(f, adds, False), np.inf, np.inf
+            if tried and _closes(stack, d, goal - base, policy, sides, linx, prices, memory, tally):
+                continue
+            most = _linx_work(policy, f, memory.depths[d])
+            if not tried or (policy.only == ANY and most > policy.weighing * step_work(f)):
+                side, shape, work, whole = _weigh_sides(
+                    sides, levels, prices, (f, adds), goal - base, policy, most, tally
+                )
+            if inner and not tried and _linx_is_due(policy, work, f, memory.depths[d]):
+                tried = True
+                if _closes(stack, d, goal - base, policy, sides, linx, prices, memory, tally):
                     continue
-                shared = 1e-3
-                for j in range(f):
-                    shared += _shared(sides, j, whole < np.inf) / f
-                memory.depths[d] = min(np.sqrt(slack / shared), 1e3)
-            by_linx = _linx_work(policy, f, memory.depths[d]) < work or policy.only == LINX
-            longest = policy.longest * max(1.0, (f / 128) ** 2)
+                most = _linx_work(policy, f, memory.depths[d])
+            by_linx = memory.by_linx[d] = tried and (most < work or policy.only == LINX)
+            place = _best_split(rules, stack[d], sides, linx, prices, LINX if by_linx else side)
+            longest = _longest(
+                policy, shape, place >= 0 and is_grouped(rules, stack[d, FREE + place])
+            )
             if not inner or (work <= longest and not by_linx):
-                allowance = min(8.0 * work + 1e5, 4.0 * longest) / hadamard.node_work(f, adds)
+                allowance = min(8.0 * work + 1e5, 4.0 * longest) / hadamard.node_work(shape)
                 offset = base + (whole if side == DROP else 0.0)
                 found, settled = _settle(
                     stack,
                     rules,
                     d,
-                    (side, int(allowance) + f),
+                    (side, shape, int(allowance) + f),
                     (goal, offset),
                     sides,
                     levels,
@@ -123,8 +133,6 @@ def search(
                     continue
                 if rules is not None:  # the bounds do not know what the constraints rule out
                     tally[WASTED] += tally[SPENT] - before
-            bound = LINX if by_linx else side
-            place = _best_split(sides, linx, prices, f, bound, whole < np.inf)
         d = _split(stack, d, size, place, prices, memory)
     return found
 
@@ -158,7 +166,7 @@ def _linx_is_due(policy: Policy, work: float, f: int, depth: float) -> bool:
     """Whether to try linx on a node that would take Hadamard's search so much work."""
     if policy.only != ANY:
         return policy.only == LINX
-    cold = 10.0 * policy.cold_steps * step_work(f)
+    cold = 20.0 * policy.cold_steps * step_work(f)
     least = cold if depth == np.inf else _linx_work(policy, f, policy.hope * depth)
     return f <= WIDEST_LINX and work > least
 
@@ -168,21 +176,21 @@ def _weigh_sides(
     sides: Sides,
     levels: Levels,
     prices: Prices,
-    shape: tuple[int, int],
+    counts: tuple[int, int],
     goal: float,
     policy: Policy,
-    depth: float,
+    most: float,
     tally: np.ndarray,
-) -> tuple[int, float, float]:
-    """The better side, the likely work of its search, and what `invert` returned, if it was called.
+) -> tuple[int, Shape, float, float]:
+    """The better side, its search's shape and likely work, and what `invert` returned, if called.
 
     The work is infinite if linx promises less. Both sides mark the variables that they decide.
     """
-    f, adds = shape
-    best, least, whole = KEEP, np.inf, np.inf
+    f, adds = counts
+    best, its_shape, least, whole = KEEP, Shape(f, adds, False), np.inf, np.inf
     if not 0 < adds < f:
-        return best, 0.0, whole
-    most = _linx_work(policy, f, depth) if policy.only == ANY else np.inf
+        return best, its_shape, 0.0, whole
+    most = most if policy.only == ANY else np.inf
     for side in range(2):
         if side == DROP:
             if policy.only == KEEP or (policy.only == ANY and least < step_work(f)):
@@ -190,7 +198,7 @@ def _weigh_sides(
             whole = invert(sides, f)
             tally[SPENT] += 0.7 * step_work(f)
             if not abs(whole) < np.inf:
-                return best, least, np.inf
+                return best, its_shape, least, np.inf
         if policy.only != ANY and policy.only != side:
             continue
         matrix, count = sides.matrices[side], adds if side == KEEP else f - adds
@@ -201,18 +209,19 @@ def _weigh_sides(
             prices.values[j] = logarithm if side == KEEP else -logarithm
             excess += logarithm if side == DROP else 0.0
         decide(prices, f, adds, excess)
-        each = hadamard.node_work(f, count)
+        shape = hadamard.plant(levels, matrix, f, count, needed, policy.linking)
+        each = hadamard.node_work(shape)
         splits, made = hadamard.estimate(
-            levels, matrix, f, count, needed, policy.probes, min(most, least) / each
+            levels, shape, needed, policy.probes, min(most, least) / each
         )
         tally[SPENT] += made * each + f * f
         if splits * each < least:
-            best, least = side, splits * each
-    return best, least, whole
+            best, its_shape, least = side, shape, splits * each
+    return best, its_shape, least, whole
 
 
 @inlined
-def _try_linx(
+def _closes(
     stack: np.ndarray,
     d: int,
     goal: float,
@@ -222,20 +231,24 @@ def _try_linx(
     prices: Prices,
     memory: Memory,
     tally: np.ndarray,
-) -> float:
-    """Carry on from the point that row d remembers, and leave it the new one. Returns the slack."""
+) -> bool:
+    """Try linx on row d, from the point that it remembers. Returns whether that closed the row."""
     f, cold = stack[d, WIDTH], memory.depths[d] == np.inf
     for part in range(3):
         for j in range(f):
             linx.point[part, j] = memory.points[d, part, stack[d, FREE + j]]
     shape = f, stack[d, HIGH] - d, policy.cold_steps if cold else policy.warm_steps
-    pace = policy.stride, policy.promise / 8 if cold else policy.promise
+    pace = policy.stride, policy.promise
     slack, steps = relax(linx, prices, sides.residuals, sides.logs, shape, goal, pace)
     tally[SPENT] += steps * step_work(f)
+    if slack < 0.0:
+        stack[d, HIGH] = -1
+        return True
+    memory.depths[d] = min(np.sqrt(slack / write_sines(linx, f)), 1e3)
     for part in range(3):
         for j in range(f):
             memory.points[d, part, stack[d, FREE + j]] = linx.point[part, j]
-    return slack
+    return False
 
 
 @inlined
@@ -243,7 +256,7 @@ def _settle(
     stack: np.ndarray,
     rules: Rules | None,
     d: int,
-    plan: tuple[int, int],
+    plan: tuple[int, Shape, int],
     values: tuple[float, float],
     sides: Sides,
     levels: Levels,
@@ -252,21 +265,19 @@ def _settle(
 ) -> tuple[int, bool]:
     """Run Hadamard's search on row d. Returns the number of survivors, and whether it finished.
 
-    `plan` is the side and the most splits. `values` are the goal, and what the node adds to ln det
-    of that side's submatrix. It gives up after as many subsets as `survivors` has room for.
+    `plan` is the side, its shape and the most splits. `values` are the goal, and what the node adds
+    to ln det of that side's submatrix. It gives up after as many subsets as `survivors` can hold.
     """
-    (side, allowance), (goal, offset) = plan, values
-    f, (room, size), matrix = stack[d, WIDTH], survivors.members.shape, sides.matrices[side]
-    count = size - d if side == KEEP else f - (size - d)
-    hadamard.plant(levels, matrix, f)
+    (side, shape, allowance), (goal, offset) = plan, values
+    f, count, (room, size) = shape.f, shape.adds, survivors.members.shape
+    linking = -np.inf if shape.linked else np.inf
+    shape = hadamard.plant(levels, sides.matrices[side], f, count, goal - offset, linking)
     level = found = 0
     for _ in range(room):
-        level, splits = hadamard.next_subset(
-            levels, matrix, level, f, count, goal - offset, allowance
-        )
+        level, splits = hadamard.next_subset(levels, level, shape, goal - offset, allowance)
         allowance -= splits
         tally[NODES] += splits
-        tally[SPENT] += splits * hadamard.node_work(f, count)
+        tally[SPENT] += splits * hadamard.node_work(shape)
         if level != count:
             break
         subset, held = survivors.members[found], d
@@ -274,7 +285,7 @@ def _settle(
         for j in range(f):
             taken = False
             for i in range(count):
-                taken |= levels.taken[i] == j
+                taken |= levels.places[levels.taken[i]] == j
             if taken == (side == KEEP):
                 insert(subset, held, stack[d, FREE + j])
                 held += 1
@@ -286,31 +297,28 @@ def _settle(
 
 
 @inlined
-def _shared(sides: Sides, j: int, inverted: bool) -> float:
-    """How much a free variable has in common with the others: ln of its variance inflation."""
-    if not inverted:
-        return 1.0
-    return max(np.log(sides.matrices[KEEP, j, j] * sides.matrices[DROP, j, j]), 0.0)
-
-
-@inlined
 def _best_split(
-    sides: Sides, linx: Linx, prices: Prices, f: int, bound: int, inverted: bool
+    rules: Rules | None, row: np.ndarray, sides: Sides, linx: Linx, prices: Prices, bound: int
 ) -> int:
     """The place of the unmarked variable that suits that bound, or -1 if all are marked.
 
-    Under linx it has a share far from 0 and 1, and much in common with the others.
+    Groups come first, since no bound knows that their variables enter together.
     """
-    place, best = -1, -np.inf
-    for j in range(f):
-        if bound == LINX:
-            odds = linx.point[ODDS, j]
-            merit = odds / (1.0 + odds) ** 2 * _shared(sides, j, inverted)
-        else:
-            merit = sides.matrices[bound, j, j]
-        if prices.marks[j] == 0 and (place < 0 or merit > best):
-            place, best = j, merit
+    place, best, best_grouped = -1, -np.inf, False
+    for j in range(row[WIDTH]):
+        merit = linx.sines[j] if bound == LINX else sides.matrices[bound, j, j]
+        grouped = is_grouped(rules, row[FREE + j])
+        better = merit > best if grouped == best_grouped else grouped
+        if prices.marks[j] == 0 and (place < 0 or better):
+            place, best, best_grouped = j, merit, grouped
     return place
+
+
+@inlined
+def _longest(policy: Policy, shape: Shape, grouped: bool) -> float:
+    """The most that a search under Hadamard's bound may be expected to take, if it is begun."""
+    share = policy.grouped if grouped else 1.0 if shape.linked else policy.unlinked
+    return share * policy.longest * max(1.0, (shape.f / 128) ** 2)
 
 
 @inlined
@@ -342,7 +350,7 @@ def _split(stack: np.ndarray, d: int, size: int, place: int, prices: Prices, mem
         branch(stack, d)
         if i < kept:
             stack[d, HIGH] = -1
-        memory.depths[d + 1] = memory.depths[d]
+        memory.depths[d + 1], memory.by_linx[d + 1] = memory.depths[d], memory.by_linx[d]
         for part in range(3):
             for j in range(memory.points.shape[2]):
                 memory.points[d + 1, part, j] = memory.points[d, part, j]

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from toolkit.kernels.exact.entropy import covariances, forest
 from toolkit.kernels.exact.entropy.cholesky import ROUNDING, TILE
 from toolkit.kernels.exact.entropy.hadamard import Levels
 from toolkit.kernels.exact.entropy.linx import Linx
@@ -11,7 +12,7 @@ from toolkit.kernels.exact.entropy.prices import Prices
 from toolkit.kernels.exact.entropy.sides import Sides
 from toolkit.kernels.exact.entropy.tree import Memory, Survivors
 from toolkit.kernels.runtime.arrays import aligned, row_length
-from toolkit.kernels.runtime.simd import LANES
+from toolkit.kernels.runtime.simd import LANES, SINGLES
 from toolkit.kernels.space import Space
 
 SURVIVORS = 32
@@ -62,15 +63,32 @@ def arrays_of(space: Space, size: int, depth: int) -> Arrays:
             aligned(width),
         ),
         Levels(
+            np.zeros(p, np.int64),
+            aligned(height, width),
             aligned(height, width),
             aligned(height, width),
             np.zeros(p, np.int64),
             np.zeros((height, 3)),
             positions,
             aligned(LANES),
+            *_for_links(min(p, covariances.WIDEST)),
         ),
-        Linx(np.ones((3, p)), rows, aligned(height, width), aligned(2 * width), aligned(width)),
+        Linx(np.ones((3, p)), rows, aligned(height, width), aligned(2 * width), *aligned(2, width)),
         Prices(np.zeros(p), np.zeros(p, np.int64), np.zeros(p, np.int64)),
-        Memory(np.ones((depth, 3, p)), np.full(depth, np.inf)),
+        Memory(np.ones((depth, 3, p)), np.full(depth, np.inf), np.zeros(depth, bool)),
         Survivors(np.zeros((SURVIVORS, size), np.int64), np.zeros(SURVIVORS)),
+    )
+
+
+def _for_links(f: int) -> tuple[covariances.Covariances, forest.Forest]:
+    """For matrices of up to that order."""
+    width = row_length(f + SINGLES, SINGLES)
+    shared = aligned(len(covariances.NOTES), width, dtype=np.float32)
+    shared[covariances.POSITIONS] = np.arange(width)
+    triangles = aligned(covariances.strip_start(f + 1, f, 0), dtype=np.float32, zeroed=False)
+    notes = aligned(len(forest.NOTES), width, dtype=np.float32)
+    notes[forest.LOWERED, :SINGLES] = forest.LOWERINGS
+    return (
+        covariances.Covariances(triangles, aligned(width), np.zeros((f + 1, f + 1), int), shared),
+        forest.Forest(notes, aligned(f * SINGLES, dtype=np.float32)),
     )

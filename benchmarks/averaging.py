@@ -21,7 +21,7 @@ from scipy import special
 from threadpoolctl import threadpool_limits
 
 import toolkit
-from benchmarks import peers, reference
+from benchmarks import arguments, peers, reference
 from benchmarks.timing import race
 
 average = partial(toolkit.average_models, progress=False)
@@ -185,13 +185,9 @@ PARTS = TIMED | {"coverage": coverage}
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}")
     parser.add_argument("--quick", action="store_true", help="smaller cases, with no target")
     parser.add_argument("--limit", type=float, default=600, help="BMS's seconds")
-    options = parser.parse_args()
-    if unknown := set(options.parts) - set(PARTS):
-        parser.error(f"no such part: {', '.join(unknown)}")
-    sys.stdout.reconfigure(line_buffering=True)
+    options = arguments.parse(parser, PARTS)
     _, x, y = table("ozone35", 24)
     for method in ("auto", "sample"):  # compiles or loads the kernels
         average(x, target=y, method=method, tolerance=0.1)

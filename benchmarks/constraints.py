@@ -18,7 +18,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import toolkit
-from benchmarks import reference
+from benchmarks import arguments, reference
 from benchmarks.figures import at_most, check, summarise
 from benchmarks.timing import race
 
@@ -91,11 +91,8 @@ PARTS = {part.__name__: part for part in (quotas, kinds, walls)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART")
     parser.add_argument("--quick", action="store_true")
-    options = parser.parse_args()
-    if unknown := set(options.parts) - set(PARTS):
-        parser.error(f"no such part: {', '.join(unknown)}")
+    options = arguments.parse(parser, PARTS)
     with threadpool_limits(1):
         figures = [f for name in options.parts or PARTS for f in PARTS[name](options.quick)]
     sys.exit(not summarise(figures))

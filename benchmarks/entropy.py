@@ -1,11 +1,11 @@
 """Maximum-entropy sampling: the search for `det` against the two sticks, and its reach.
 
-    python -m benchmarks.entropy [hadamard] [sizes] [linx] [bound] [--minutes 1] [--checkpoints DIR]
+    python -m benchmarks.entropy [hadamard] [sizes] [linx] [bound] [--minutes 3] [--checkpoints DIR]
 
 No run of ours or of a stick takes longer than `--minutes`. With `--checkpoints`, a run over every
 size carries on from the last one. `--record` adds what was proven to entropy_optima.csv, and every
 run checks itself against that file. Without the reference material there are no sticks, and only
-the cases on bundled tables run.
+the cases on bundled tables run. The exit status is 1 if a "must" is missed.
 """
 
 import argparse
@@ -21,9 +21,10 @@ from statistics import geometric_mean
 from time import perf_counter
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import toolkit
-from benchmarks import reference
+from benchmarks import arguments, reference
 from benchmarks.timing import race
 
 OPTIMA = Path(__file__).with_name("entropy_optima.csv")
@@ -41,8 +42,8 @@ HADAMARD = [  # the matrix, the size, and the stick's better side
     ("sonar", 40, "drop"),
 ]
 LINX = [("sonar", 30), ("entropy124", 60)]
-EVERY_SIZE = {"entropy63": "10 s, 1 s", "entropy90": "600 s, 60 s", "entropy124": "report, all"}
-BOUND_SECONDS = 5.0
+EVERY_SIZE = {"entropy63": (10, 1), "entropy90": (600, 60), "entropy124": None}  # must, aim
+STOPS = 5.0, 0.1  # seconds; the target is for the first
 
 
 def read_optima():
@@ -94,7 +95,7 @@ class Benchmark:
                     line += (
                         f"   unfinished in {self.seconds:.0f} s: over {self.seconds / ours:.1f}x"
                     )
-        print(line, flush=True)
+        print(line)
         return ratio
 
     def hadamard(self):
@@ -108,15 +109,22 @@ class Benchmark:
         ]
         if ratios := list(filter(None, ratios)):
             print(f"  geometric mean of the {len(ratios)} finished: {geometric_mean(ratios):.1f}x")
+        return not ratios or geometric_mean(ratios) >= 3
 
     def linx(self):
         print("One core against the linx stick (must 3x, aim 15x)")
-        for name, size in LINX:
-            if reference.available(name):
-                self.against(name, size, partial(linx_stick, name, size))
+        if reference.PRESENT:
+            stick_of("linx").search(reference.matrix("sonar")[:12, :12], 6)
+        ratios = [
+            self.against(name, size, partial(linx_stick, name, size))
+            for name, size in LINX
+            if reference.available(name)
+        ]
+        return all(ratio >= 3 for ratio in filter(None, ratios))
 
     def sizes(self):
-        print("Every size, on two cores (must, aim)")
+        print("Every size, on two cores")
+        met = True
         for name in filter(reference.available, EVERY_SIZE if reference.PRESENT else ["sonar"]):
             sizes, saving = range(1, len(reference.matrix(name))), {}
             if self.checkpoints:
@@ -134,20 +142,36 @@ class Benchmark:
             )
             line += " more" if saving.get("resume") is not None else ""
             line += f", with {left[0]} to {left[-1]} left" if left else ""
-            print(line, f"({EVERY_SIZE.get(name, 'no target')})", flush=True)
+            if targets := EVERY_SIZE.get(name):
+                line += " (must {} s, aim {} s)".format(*targets)
+                met &= not left and seconds <= targets[0]
+            print(line)
+        return met
 
     def bound(self):
-        print(f"The gap after {BOUND_SECONDS:g} s on one core, over linx's at the root (must 1.2)")
+        print(
+            f"The gap of one core after {STOPS[0]:g} s, over linx's at the root (must 1.2), "
+            f"and after {STOPS[1]:g} s"
+        )
+        met = True
         for name, size, *_ in HADAMARD + LINX:
             if reference.available(name):
-                best = self.search(name, size, time_limit=BOUND_SECONDS)[size]
-                optimum = float(self.optima.get((name, size), {"ln_det": best.value})["ln_det"])
-                gap = best.bound - optimum
-                line = f"  {name:11}{size:4}  " + ("proven" if best.proven else f"{gap:.3f}")
-                if reference.PRESENT and not best.proven:
-                    root = stick_of("linx").root(reference.matrix(name), size)[2] - optimum
-                    line += f" against {root:.3f}: {gap / root:.2f}"
-                print(line, flush=True)
+                gaps, ratios = zip(*(self.gap(name, size, stop) for stop in STOPS), strict=True)
+                print(f"  {name:11}{size:4}  {gaps[0]:30}{gaps[1]}")
+                met &= ratios[0] <= 1.2
+        return met
+
+    def gap(self, name, size, seconds):
+        """That of a stopped search, in words and over the stick's at the root."""
+        best = self.search(name, size, time_limit=seconds)[size]
+        if best.proven:
+            return "proven", 0.0
+        optimum = float(self.optima.get((name, size), {"ln_det": best.value})["ln_det"])
+        gap = best.bound - optimum
+        if not reference.PRESENT:
+            return f"{gap:.3f}", 0.0
+        root = stick_of("linx").root(reference.matrix(name), size)[2] - optimum
+        return f"{gap:.3f} against {root:.3f}: {gap / root:.2f}", gap / root
 
 
 def stick_of(name):
@@ -170,20 +194,20 @@ def linx_stick(name, size, _):
 def main():
     parts = ["hadamard", "sizes", "linx", "bound"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("parts", nargs="*", help=f"some of {', '.join(parts)}; by default all")
-    parser.add_argument("--minutes", type=float, default=1.0, help="the limit of each run")
+    parser.add_argument("--minutes", type=float, default=3.0, help="the limit of each run")
     parser.add_argument("--checkpoints", type=Path, help="a folder for the runs over every size")
     parser.add_argument("--record", action="store_true", help=f"add new optima to {OPTIMA.name}")
-    asked = parser.parse_args()
-    if not set(asked.parts) <= set(parts) or not 0 < asked.minutes < math.inf:
-        parser.error(f"the parts are {', '.join(parts)}, and --minutes must be positive")
+    asked = arguments.parse(parser, parts)
+    if not 0 < asked.minutes < math.inf:
+        parser.error("--minutes must be positive")
     warnings.filterwarnings("ignore", "The search reached its time limit")
     benchmark = Benchmark(asked.minutes, asked.checkpoints)
     benchmark.search("sonar", 35)  # compiles or loads the kernels
-    for part in asked.parts or parts:
-        getattr(benchmark, part)()
-        if asked.record:
-            write_optima(benchmark.optima)
+    with threadpool_limits(1):
+        met = [getattr(benchmark, part)() for part in asked.parts or parts]
+    if asked.record:
+        write_optima(benchmark.optima)
+    sys.exit(not all(met))
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ from statistics import geometric_mean
 from threadpoolctl import threadpool_limits
 
 import toolkit
-from benchmarks import reference
+from benchmarks import arguments, reference
 from benchmarks.figures import at_least, at_most, check, summarise
 from benchmarks.hard import confirm, search
 from benchmarks.reference import WARM_UP, Case
@@ -105,12 +105,8 @@ PARTS = USUAL | {"small": small}
 
 def main():
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART")
     parser.add_argument("--minutes", type=float, default=2)
-    options = parser.parse_args()
-    if unknown := set(options.parts) - set(PARTS):
-        parser.error(f"no such part: {', '.join(unknown)}")
-    sys.stdout.reconfigure(line_buffering=True)
+    options = arguments.parse(parser, PARTS)
     warnings.filterwarnings("ignore", "The search reached")
     try:
         runtime = support.load().runtime

@@ -26,7 +26,7 @@ from statistics import geometric_mean
 from threadpoolctl import threadpool_limits
 
 import toolkit
-from benchmarks import reference, release
+from benchmarks import arguments, reference, release
 from benchmarks.figures import at_least, check, summarise
 from benchmarks.reference import WARM_UP, Case
 from benchmarks.timing import race
@@ -147,12 +147,8 @@ PARTS = USUAL | {"twenty": twenty, "sizes": sizes, "open": open_cases}
 
 def main():
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART")
     parser.add_argument("--minutes", type=float, default=1)
-    options = parser.parse_args()
-    if unknown := set(options.parts) - set(PARTS):
-        parser.error(f"no such part: {', '.join(unknown)}")
-    sys.stdout.reconfigure(line_buffering=True)
+    options = arguments.parse(parser, PARTS)
     warnings.filterwarnings("ignore", "The search reached")
     search(**WARM_UP.question())
     with threadpool_limits(1):

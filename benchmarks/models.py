@@ -22,7 +22,7 @@ import statsmodels.api as sm
 from threadpoolctl import threadpool_limits
 
 import toolkit
-from benchmarks import peers
+from benchmarks import arguments, peers
 from benchmarks.timing import race
 
 ONE_CORE = {"workers": 1, "progress": False}
@@ -126,13 +126,9 @@ PARTS = {"lmSelect": lm_select, "statsmodels": statsmodels, "wdbc": wdbc}
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; default: all")
     parser.add_argument("--quick", action="store_true", help="estimate statsmodels' time")
     parser.add_argument("--limit", type=float, default=90, help="lmSelect's seconds for a case")
-    options = parser.parse_args()
-    if unknown := set(options.parts) - set(PARTS):
-        parser.error(f"no such part: {', '.join(unknown)}")
-    sys.stdout.reconfigure(line_buffering=True)
+    options = arguments.parse(parser, PARTS)
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         met = [PARTS[part](options) for part in options.parts or PARTS]
     sys.exit(not all(met))

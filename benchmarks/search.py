@@ -33,7 +33,7 @@ from statistics import geometric_mean
 from threadpoolctl import threadpool_limits
 
 import toolkit
-from benchmarks import reference, release
+from benchmarks import arguments, reference, release
 from benchmarks.figures import at_least, at_most, check, summarise
 from benchmarks.reference import WARM_UP, Case
 from benchmarks.release import race_release
@@ -236,13 +236,9 @@ PARTS = {
 def main():
     layout = argparse.RawDescriptionHelpFormatter
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=layout)
-    parser.add_argument("parts", nargs="*", help="default: all but compile")
     parser.add_argument("--quick", action="store_true", help="only the short cases")
-    options = parser.parse_args()
-    every = PARTS | {"compile": compile_all}
-    if unknown := set(options.parts) - set(every):
-        parser.error(f"no such part: {', '.join(unknown)}")
-    sys.stdout.reconfigure(line_buffering=True)
+    every = PARTS | {"compile": compile_all}  # that one runs only if it is named
+    options = arguments.parse(parser, every)
     search(**SMALL.question())  # compiles, and loads the BLAS to be limited
     with threadpool_limits(1):
         figures = [f for name in options.parts or PARTS for f in every[name](options.quick)]

@@ -304,9 +304,13 @@ class ExactSearch:
         self._descend(lambda: perf_counter() > end, thorough=True)
 
     def _fill(self, time_is_up: starts.Timer) -> None:
-        """Give a subset to the sizes that a kernel which starts itself has not reached."""
+        """Give a subset to the sizes that a kernel which starts itself has not reached.
+
+        Forward selection gets a brief spell even if the time is up.
+        """
         if self._opening.starts_itself:
-            self.goal.fill(time_is_up)
+            earliest = perf_counter() + BRIEF
+            self.goal.fill(lambda: time_is_up() and perf_counter() > earliest)
 
     def _descend(self, time_is_up: starts.Timer, thorough: bool) -> None:
         """Move each leader downhill, unless that was done; at first the smallest model too."""

@@ -21,6 +21,7 @@ class Bound(NamedTuple):
     would_pay: Callable[[Slice], bool]  # whether a search that is under way should turn to it
     compile_kernel: Callable[[Slice], None]
     run: Callable[[Slice, Callable[[Slice], Outcome]], Outcome]  # given leaps and bounds
-    # For a slice that it suits: None unless the search should take it from the start.
+    opening_forms: tuple[int, ...] = ()  # the forms of the loss whose searches it may open
+    # For a slice of those that it suits: None unless the search should take it from the start.
     opening: Callable[[Slice], Opening | None] = lambda _: None
     rebuilding_work: Callable[[Space], float] | None = None  # None for that of leaps and bounds

@@ -113,6 +113,9 @@ def write_shrinkages(covariances: Covariances, variances: np.ndarray, d: int) ->
 
 @inlined
 def doubt(d: int) -> float:
-    """(A covariance's square less this) times the two shrinkages is under the correlation's."""
+    """What to take from a squared covariance of level d, for its rounding.
+
+    The rest, times the two variables' shrinkages, is at most their squared correlation.
+    """
     error = 2 * (d + 4) * SINGLE_ROUNDING
     return 2 * error * error / SHARE

@@ -95,7 +95,8 @@ def search(
         if not _mark_constrained(rules, stack, d, prices):
             base = condition(sides, stack, d)
             tally[SPENT] += 2.0 * (d + f) * (f + 20) + 0.05 * (d + f) ** 2 * d
-            inner, tried = 0 < adds < f, memory.by_linx[d] and 0 < adds < f
+            inner = 0 < adds < f
+            tried = inner and memory.by_linx[d]  # whether this node has had linx
             side, shape, work, whole = KEEP, Shape(f, adds, False), np.inf, np.inf
             if tried and _closes(stack, d, goal - base, policy, sides, linx, prices, memory, tally):
                 continue
@@ -111,9 +112,8 @@ def search(
                 most = _linx_work(policy, f, memory.depths[d])
             by_linx = memory.by_linx[d] = tried and (most < work or policy.only == LINX)
             place = _best_split(rules, stack[d], sides, linx, prices, LINX if by_linx else side)
-            longest = _longest(
-                policy, shape, place >= 0 and is_grouped(rules, stack[d, FREE + place])
-            )
+            grouped = place >= 0 and is_grouped(rules, stack[d, FREE + place])
+            longest = _longest(policy, shape, grouped)
             if not inner or (work <= longest and not by_linx):
                 allowance = min(8.0 * work + 1e5, 4.0 * longest) / hadamard.node_work(shape)
                 offset = base + (whole if side == DROP else 0.0)

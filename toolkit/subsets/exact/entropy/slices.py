@@ -200,4 +200,4 @@ class _Work:
         return outcome
 
 
-BOUND = Bound(suits, would_pay, compile_kernel, run, opening)
+BOUND = Bound(suits, would_pay, compile_kernel, run, (DET,), opening)

@@ -197,4 +197,4 @@ def rebuilding_work(space: Space) -> float:
     return space.variables.size / 8
 
 
-BOUND = Bound(suits, would_pay, compile_kernel, run, opening, rebuilding_work)
+BOUND = Bound(suits, would_pay, compile_kernel, run, (TRACE, DEVIANCE), opening, rebuilding_work)

@@ -203,10 +203,12 @@ def main():
     warnings.filterwarnings("ignore", "The search reached its time limit")
     benchmark = Benchmark(asked.minutes, asked.checkpoints)
     benchmark.search("sonar", 35)  # compiles or loads the kernels
+    met = []
     with threadpool_limits(1):
-        met = [getattr(benchmark, part)() for part in asked.parts or parts]
-    if asked.record:
-        write_optima(benchmark.optima)
+        for part in asked.parts or parts:
+            met.append(getattr(benchmark, part)())
+            if asked.record:  # at once, so that Ctrl-C in a later part loses no proof
+                write_optima(benchmark.optima)
     sys.exit(not all(met))
 
 

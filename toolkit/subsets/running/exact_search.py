@@ -141,9 +141,11 @@ class ExactSearch:
     def _choose_opening(self) -> None:
         """Take a bound from the start, if one asks for that."""
         state = self.state
+        if self.goal.penalty is not None:
+            return
         for name in self._bounds:
             bound = slices.BOUNDS[name]
-            if self.goal.penalty is not None or self.space.form not in bound.opening_forms:
+            if self.space.form not in bound.opening_forms:
                 continue
             job = state.slice_of(max(state.stacks, key=state.weight), 0)
             if bound.suits(job) and (opening := bound.opening(job)) is not None:
